@@ -1,0 +1,32 @@
+"""The errors that tfrepair raises. Each message names the file and the cause."""
+
+import importlib
+from typing import Any
+
+
+class TfrepairError(Exception):
+    """The job could not be done."""
+
+
+class DamageError(TfrepairError, ValueError):
+    """An event file holds bytes that are no valid record."""
+
+
+def explain(error: BaseException, path: object = None) -> str:
+    """An operating system's error as `PATH: cause`."""
+    if not isinstance(error, OSError):
+        return str(error) or type(error).__name__
+    path = path or error.filename
+    cause = error.strerror or str(error) or type(error).__name__
+    return f"{path}: {cause}" if path else cause
+
+
+def require(module: str, extra: str) -> Any:
+    """Import a module that comes with one of our extras, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise TfrepairError(
+            f"this needs {module.partition('.')[0]}, which cannot be imported ({error}). "
+            f'In a clone of tfrepair, run: pip install ".[{extra}]"'
+        ) from None

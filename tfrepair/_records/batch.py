@@ -1,0 +1,200 @@
+"""What a scanner returns. Tables stay packed until asked for, so that a batch is cheap to keep."""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+MAX_PAYLOAD = 2**31 - 1  # protobuf's own limit
+MIN_STEP = -(2**63)
+MAX_STEP = 2**63 - 1
+
+
+class Form(IntEnum):
+    """How a summary value is encoded or, from `EMPTY` on, what a record without values is."""
+
+    NO_VALUE = 0
+    SIMPLE = 1
+    SCALAR_TENSOR = 2  # numeric, with exactly one item
+    TENSOR = 3
+    HISTOGRAM = 4
+    IMAGE = 5
+    AUDIO = 6
+    OLD_HISTOGRAM = 7
+    EMPTY = 8
+    VERSION = 9
+    GRAPH = 10
+    LOG_MESSAGE = 11
+    SESSION_LOG = 12
+    START = 13
+    RUN_METADATA = 14
+    META_GRAPH = 15
+
+
+class Cause(IntEnum):
+    """What is wrong at the first byte of a gap."""
+
+    BAD_HEADER = 0
+    BAD_LENGTH = 1
+    BAD_PAYLOAD = 2
+    UNFINISHED = 3
+    UNPARSABLE = 4
+    NAN_TIME = 5
+
+
+class Gap(NamedTuple):
+    """Bytes that hold no usable record; `times` counts the adjacent faults that were joined."""
+
+    offset: int
+    size: int
+    times: int
+    cause: int
+
+
+class Other(NamedTuple):
+    """The records of one form that hold no values."""
+
+    records: int
+    size: int
+    high: int  # their highest step
+
+
+DESCRIBED_LATER, DESCRIBED_FIRST = 1, 2
+
+
+class Tally(NamedTuple):
+    """One tag's values, summed up so that any split of them adds up to the same result."""
+
+    points: int
+    size: int  # bytes on disk
+    first: int  # steps, as are the next three
+    last: int
+    low: int
+    high: int
+    backs: int  # how often the step went down
+    back_to: int  # the highest step that it went down to
+    repeats: int  # how often the step stayed the same
+    min_gap: int  # between rising steps; 0 if there are none
+    max_gap: int
+    first_time: float
+    last_time: float
+    non_finite: int
+    forms: int  # a bit for each Form
+    described: int  # which value is the first to have metadata, if any
+    plugin: bytes  # the plugin that this metadata names
+
+    def then(self, later: "Tally") -> "Tally":
+        """The tally of these values followed by `later`'s."""
+        gap = later.first - self.last
+        min_gap, max_gap = self.min_gap, self.max_gap
+        for rise in (gap, later.min_gap, later.max_gap):
+            if rise > 0:
+                if rise < min_gap or not min_gap:
+                    min_gap = rise
+                if rise > max_gap:
+                    max_gap = rise
+        return Tally(
+            self.points + later.points,
+            self.size + later.size,
+            self.first,
+            later.last,
+            min(self.low, later.low),
+            max(self.high, later.high),
+            self.backs + later.backs + (gap < 0),
+            max(self.back_to, later.back_to, later.first if gap < 0 else MIN_STEP),
+            self.repeats + later.repeats + (gap == 0),
+            min_gap,
+            max_gap,
+            self.first_time,
+            later.last_time,
+            self.non_finite + later.non_finite,
+            self.forms | later.forms,
+            self.described or min(later.described, DESCRIBED_LATER),
+            self.plugin if self.described else later.plugin,
+        )
+
+
+Tallies = dict[bytes, Tally]
+
+TALLY = struct.Struct("=9q2Q2d3q")
+OTHER = struct.Struct("=3q")
+GAP = struct.Struct("=4q")
+ROW = struct.Struct("=qqd8siBBBx")
+# A row as a numpy dtype. `number` is a double, except that dtypes int64 and uint64 keep their bits.
+ROW_FIELDS = [
+    ("offset", "i8"),
+    ("step", "i8"),
+    ("wall_time", "f8"),
+    ("number", "f8"),
+    ("tag", "i4"),
+    ("form", "u1"),
+    ("dtype", "u1"),
+    ("described", "u1"),
+    ("padding", "u1"),
+]
+
+
+def add_up(parts: Iterable[Tallies], total: Tallies | None = None) -> Tallies:
+    """Join the tallies of consecutive stretches of a log, onto `total` if it is given."""
+    total = {} if total is None else total
+    for part in parts:
+        if not total:
+            total.update(part)
+            continue
+        for tag, tally in part.items():
+            earlier = total.get(tag)
+            total[tag] = earlier.then(tally) if earlier else tally
+    return total
+
+
+class Rows:
+    """Columns with a row for each value, and one with tag -1 for each record that has none."""
+
+    def __init__(self, packed: bytes, tags: Sequence[bytes]) -> None:
+        view = memoryview(packed)
+        self.packed = packed
+        self.tags = tags
+        self.offset = view.cast("q")[0::5]
+        self.step = view.cast("q")[1::5]
+        self.wall_time = view.cast("d")[2::5]
+        self.tag = view.cast("i")[8::10]
+        self.form = view[36::40]
+        self.described = view[38::40]
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+
+class Batch(NamedTuple):
+    """The result of one scan. Offsets count from where it began."""
+
+    size: int  # bytes dealt with
+    need: int  # bytes that the next scan must be given to get any further
+    lost: bool  # it ended inside a gap
+    records: int
+    first_time: float
+    last_time: float
+    first_form: int  # VERSION or START if the batch opens with one; no later record is either
+    first_step: int
+    version: bytes
+    tags: tuple[bytes, ...]
+    plugins: tuple[bytes, ...]
+    packed_tallies: bytes
+    packed_others: bytes
+    packed_gaps: bytes
+    packed_rows: bytes | None  # None if there were more than asked for
+
+    def tallies(self) -> Tallies:
+        columns = zip(self.tags, TALLY.iter_unpack(self.packed_tallies), self.plugins, strict=True)
+        return {tag: tuple.__new__(Tally, (*fields, plugin)) for tag, fields, plugin in columns}
+
+    def others(self) -> dict[Form, Other]:
+        table = enumerate(OTHER.iter_unpack(self.packed_others), Form.EMPTY)
+        return {Form(form): Other._make(fields) for form, fields in table if fields[0]}
+
+    def gaps(self) -> Iterator[Gap]:
+        return map(Gap._make, GAP.iter_unpack(self.packed_gaps))
+
+    def rows(self) -> Rows:
+        assert self.packed_rows is not None
+        return Rows(self.packed_rows, self.tags)

@@ -1,0 +1,1 @@
+"""Where logs are read from. Everything above this package sees only `Store` and `StoredFile`."""

@@ -1,0 +1,87 @@
+"""What a place that holds logs must offer. Stores and files are picklable."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+OWN_PREFIX = ".tfrepair"  # our staging folders, manifests and undo records, which are no logs
+
+
+class Entry(NamedTuple):
+    """A name in a folder that is not itself a folder."""
+
+    name: str
+    size: int = 0
+    identity: object = None  # changes when the file is replaced, but not when it grows
+    problem: str | None = None  # why it cannot be read as a file, if so
+
+
+class Folder(NamedTuple):
+    name: str  # relative to where the walk began, with `/`; "." for that folder itself
+    entries: Sequence[Entry]
+    failure: str | None = None  # why it could not be listed
+    skipped: str | None = None  # why it was not entered
+
+
+class Reader(Protocol):
+    """An open file. A read gives all the bytes asked for, or raises TfrepairError."""
+
+    def read(self, start: int, size: int) -> bytes: ...
+
+    def read_into(self, buffer: bytearray, start: int, size: int) -> None: ...
+
+    def fileno(self) -> int | None:
+        """A descriptor that the kernel can copy from, if there is one."""
+
+    def close(self) -> None: ...
+
+
+class Store(Protocol):
+    def join(self, location: str, name: str) -> str: ...
+
+    def split(self, location: str) -> tuple[str, str]:
+        """The folder that holds a file, and the file's name."""
+
+    def is_folder(self, location: str) -> bool:
+        """Raises TfrepairError if nothing is there."""
+
+    def entry(self, location: str) -> Entry: ...
+
+    def walk(
+        self, location: str, wanted: Callable[[str, str], bool], recurse: bool = True
+    ) -> Iterator[Folder]:
+        """Every folder from `location` down, parents first, with the entries that are wanted.
+
+        `wanted` gets the folder's name and the entry's.
+        """
+
+    def open(self, file: "StoredFile") -> Reader: ...
+
+
+class StoredFile(NamedTuple):
+    """A file as it was when listed. No pass reads past that size, even if it has grown since."""
+
+    store: Store
+    location: str
+    name: str  # relative to PATH, with `/`
+    size: int
+    identity: object
+    path: str  # the argument that led to it, as given
+
+    @property
+    def base_name(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    def open(self) -> Reader:
+        return self.store.open(self)
+
+    def read(self, start: int, size: int) -> bytes:
+        reader = self.open()
+        try:
+            return reader.read(start, size)
+        finally:
+            reader.close()
+
+
+def relative(folder: str, name: str) -> str:
+    """The name of something in a folder, where the top folder is called "."."""
+    return name if folder == "." else f"{folder}/{name}"

@@ -1,0 +1,132 @@
+"""Logs on a mounted file system. They are read, not mapped: a mapped file that shrinks kills us."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from tfrepair._errors import TfrepairError, explain
+from tfrepair._storage.base import OWN_PREFIX, Entry, Folder, StoredFile, relative
+
+# Without O_NONBLOCK, a file swapped for a named pipe after the listing would block for ever.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+
+class LocalReader:
+    def __init__(self, file: StoredFile) -> None:
+        self._location = file.location
+        try:
+            self._file = open(os.open(file.location, _READ_FLAGS), "rb", buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise TfrepairError(explain(error, file.location)) from None
+        if os.fstat(self._file.fileno()).st_ino != file.identity:
+            self.close()
+            raise TfrepairError(f"{file.location}: it was replaced while being read; try again")
+
+    def read(self, start: int, size: int) -> bytes:
+        buffer = bytearray(size)
+        self.read_into(buffer, start, size)
+        return bytes(buffer)
+
+    def read_into(self, buffer: bytearray, start: int, size: int) -> None:
+        done = 0
+        try:
+            self._file.seek(start)
+            while done < size:
+                count = self._file.readinto(memoryview(buffer)[done:size])
+                if not count:
+                    raise TfrepairError(f"{self._location}: it shrank while being read; try again")
+                done += count
+        except OSError as error:
+            raise TfrepairError(explain(error, self._location)) from None
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class LocalStore:
+    def join(self, location: str, name: str) -> str:
+        return location if name == "." else f"{location.rstrip('/')}/{name}"
+
+    def split(self, location: str) -> tuple[str, str]:
+        folder, name = os.path.split(location)
+        return folder or ".", name
+
+    def is_folder(self, location: str) -> bool:
+        try:
+            return stat.S_ISDIR(os.stat(location).st_mode)
+        except (OSError, ValueError) as error:
+            raise TfrepairError(explain(error, location or "''")) from None
+
+    def entry(self, location: str) -> Entry:
+        return _entry(location, os.path.basename(location))
+
+    def walk(
+        self, location: str, wanted: Callable[[str, str], bool], recurse: bool = True
+    ) -> Iterator[Folder]:
+        # TensorBoard follows links to folders, so we do. Each is followed once: loops must end.
+        followed: set[str] = set()
+        pending = [(".", location)]
+        while pending:
+            name, path = pending.pop()
+            try:
+                with os.scandir(path) as listing:
+                    found = sorted(listing, key=lambda item: item.name)
+            except OSError as error:
+                yield Folder(name, (), failure=explain(error, path))
+                continue
+            entries, folders, skipped = [], [], []
+            for item in found:
+                if not _is_folder(item):
+                    if wanted(name, item.name):
+                        entries.append(_entry(item.path, item.name))
+                elif recurse and OWN_PREFIX not in item.name:
+                    reason = _reason_to_skip(item.path, followed) if item.is_symlink() else None
+                    if reason:
+                        skipped.append(Folder(relative(name, item.name), (), skipped=reason))
+                    else:
+                        folders.append((relative(name, item.name), item.path))
+            yield Folder(name, entries)
+            yield from skipped
+            pending += reversed(folders)
+
+    def open(self, file: StoredFile) -> LocalReader:
+        return LocalReader(file)
+
+
+def _is_folder(item: os.DirEntry[str]) -> bool:
+    try:
+        return item.is_dir()
+    except OSError:  # a link that leads to itself
+        return False
+
+
+def _reason_to_skip(link: str, followed: set[str]) -> str | None:
+    target, above = os.path.realpath(link), os.path.dirname(link)
+    while above != os.path.dirname(above):
+        if os.path.join(os.path.realpath(above), "").startswith(os.path.join(target, "")):
+            return "it is a symbolic link that loops back to a folder above it"
+        above = os.path.dirname(above)
+    own_place = os.path.join(os.path.realpath(os.path.dirname(link)), os.path.basename(link))
+    if own_place in followed:
+        return "it is a symbolic link that was already followed by another route"
+    followed.add(own_place)
+    return None
+
+
+def _entry(path: str, name: str) -> Entry:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            return Entry(name, problem="a symbolic link that loops")
+        if error.errno == errno.ENOENT and os.path.islink(path):
+            return Entry(name, problem="a symbolic link to nothing")
+        return Entry(name, size=1)  # opening it fails in the same way, and that fails its run
+    if stat.S_ISREG(status.st_mode):
+        return Entry(name, status.st_size, status.st_ino)
+    kind = "a named pipe" if stat.S_ISFIFO(status.st_mode) else "a device or socket"
+    return Entry(name, problem=kind)
