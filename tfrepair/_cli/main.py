@@ -1,0 +1,86 @@
+"""Runs a command, and turns errors into messages and exit codes."""
+
+import gc
+import signal
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from tfrepair import __version__
+from tfrepair._cli.terminal import INTERRUPTED, NOTHING_DONE, say
+from tfrepair._errors import TfrepairError, explain
+
+# Each command's module has a function `command`. Only the one that is run gets imported.
+COMMANDS = {
+    "check": "check",
+    "repair": "repair",
+    "undo": "undo",
+    "inspect": "inspect",
+    "export": "export",
+    "fixtures": "fixtures",
+    "serve": "serve",
+    "import": "import_",
+    "edit": "edit",
+    "merge": "merge",
+    "watch": "watch",
+}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from tfrepair._records.scanner import NAME
+
+        print(f"tfrepair {__version__} (scanner: {NAME})")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version",
+            callback=_show_version,
+            is_eager=True,
+            help="Show the version and the scanner in use.",
+        ),
+    ] = False,
+) -> None:
+    """Check, repair and convert TensorBoard event logs."""
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_top)
+    for name in [only] if only in COMMANDS else COMMANDS:
+        app.command(name)(import_module(f"tfrepair._cli.{COMMANDS[name]}").command)
+    return app
+
+
+def main() -> None:
+    # Short-lived tuples by the million, and few cycles: the default collects far too often.
+    gc.set_threshold(50_000, 20, 100)
+    # A scheduler preempts us with SIGTERM. Clean up as for Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="tfrepair")
+    except (TfrepairError, OSError, MemoryError) as error:
+        say(f"error: {explain(error)}")
+        sys.exit(NOTHING_DONE)
+    except KeyboardInterrupt:
+        say("interrupted")
+        sys.exit(INTERRUPTED)
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:  # typer has caught the interrupt
+            say("interrupted")
+        raise

@@ -1,0 +1,98 @@
+"""Results go to stdout and talk to stderr. Users' text never reaches either as control codes."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from time import monotonic
+from typing import Any, NoReturn
+
+import typer
+
+from tfrepair._progress import Progress
+from tfrepair._report import DAMAGE, Report
+from tfrepair._words import printable
+
+FOUND_PROBLEMS, NOTHING_DONE, SOME_FAILED, INTERRUPTED = 1, 2, 3, 130
+_QUIET_SECONDS = 0.1  # a quick job is done before rich could be imported
+_REDRAW_SECONDS = 0.08
+
+
+def say(message: str) -> None:
+    print(f"tfrepair: {printable(message)}", file=sys.stderr)
+
+
+def show(text: str) -> None:
+    """Print a result. If the reader has gone, as with `| head`, the exit code still tells."""
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise OSError(error.errno, error.strerror, "standard output") from None
+
+
+def show_json(value: Any) -> None:
+    import json
+
+    show(json.dumps(value, allow_nan=False))
+
+
+def paint(text: str, colour: str | None = None, bold: bool = False) -> str:
+    """Make text safe to print, and colour it for a terminal."""
+    text = printable(text)
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    return typer.style(text, fg=colour, bold=bold or None)
+
+
+def finish(report: Report, strict: bool) -> NoReturn:
+    """Exit as every command but `check` does."""
+    failures = [finding for finding in report.findings if finding.id == "run-failed"]
+    if failures:
+        more = f" (and {len(failures) - 1:,} more)" if len(failures) > 1 else ""
+        say(f"error: the run '{failures[0].run}' failed{more}: {failures[0].message}")
+        raise typer.Exit(SOME_FAILED)
+    damaged = any(finding.id in DAMAGE for finding in report.findings)
+    raise typer.Exit(FOUND_PROBLEMS if strict and damaged else 0)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress | None]:
+    """A bar on stderr if that is a terminal. It has no thread of its own, so workers can fork."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with ExitStack() as stack:
+        bar: Any = None
+        due = monotonic() + _QUIET_SECONDS
+
+        def update(done: int, total: int) -> None:
+            nonlocal bar, due
+            if monotonic() < due:
+                return
+            if bar is None:
+                bar = stack.enter_context(_new_bar())
+                bar.add_task(label)
+            bar.update(bar.task_ids[0], completed=done, total=total, refresh=True)
+            due = monotonic() + _REDRAW_SECONDS
+
+        yield update
+
+
+def _new_bar() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )

@@ -1,0 +1,1 @@
+"""Decides what survives: scan sums up, judge gives verdicts, and locate finds the bytes."""

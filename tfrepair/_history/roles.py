@@ -1,0 +1,67 @@
+"""Sorts attempts into those that trained the job, and side processes such as evaluations."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from tfrepair._history.attempts import Attempt, seconds_per_step
+
+_RECENT_STAGES = 16  # how many a new attempt is tried against, besides the largest
+_MIN_LATER_STAGE_STEPS = 10
+
+
+class Stage:
+    """Attempts that write the same main curves: training, say, or fine-tuning under new tags."""
+
+    def __init__(self, first: Attempt) -> None:
+        self.attempts = [first]
+        self.fullest = first
+        self.can_rerun = True
+
+    def admits(self, new: Attempt) -> bool:
+        model = self.fullest
+        shared = sum(tag in model.curves for tag in new.curves)
+        if 2 * shared <= min(len(model.curves), len(new.curves)):
+            return False
+        if new.steps == 1 and not new.start_step:
+            return all(tag in new.curves for tag in model.leading)
+        return new.writes_most(model.leading)
+
+    def add(self, new: Attempt) -> None:
+        self.attempts.append(new)
+        if new.points > self.fullest.points:
+            self.fullest = new
+
+
+def training_stages(attempts: Sequence[Attempt]) -> list[Stage]:
+    """The stages whose curves are evidence. The attempts of all others are side processes."""
+    stages: list[Stage] = []
+    recent: deque[Stage] = deque(maxlen=_RECENT_STAGES)
+    main: Stage | None = None
+    for attempt in attempts:
+        if not attempt.curves:
+            continue
+        candidates = sorted((main, *recent) if main else (), key=lambda s: -s.fullest.points)
+        stage = next((stage for stage in candidates if stage.admits(attempt)), None)
+        if stage:
+            stage.add(attempt)
+        else:
+            stage = Stage(attempt)
+            stages.append(stage)
+            recent.append(stage)
+        if main is None or stage.fullest.points > main.fullest.points:
+            main = stage
+    return [stage for stage in stages if main and _is_training(stage, main)]
+
+
+def _is_training(stage: Stage, main: Stage) -> bool:
+    if stage is main or stage.attempts[-1].closed <= main.attempts[0].opened:
+        return True
+    if stage.attempts[0].opened < main.attempts[-1].closed:
+        return False
+    # An evaluation of old checkpoints also comes last, but it is short or races through the steps.
+    stage.can_rerun = False
+    return stage.fullest.steps >= _MIN_LATER_STAGE_STEPS and 4 * _pace(stage) >= _pace(main)
+
+
+def _pace(stage: Stage) -> float:
+    return seconds_per_step(stage.fullest.curves[stage.fullest.leading[0]])

@@ -1,0 +1,179 @@
+"""Finds the runs under a path, as TensorBoard does: any folder with a `tfevents` file is one."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tfrepair._errors import TfrepairError
+from tfrepair._report import Finding, finding
+from tfrepair._storage.base import Entry, Folder, Store, StoredFile, relative
+from tfrepair._storage.stores import store_for
+from tfrepair._words import counted
+
+PROJECTOR_CONFIG = "projector_config.pbtxt"
+_SIDECARS = ("hparams.yaml", PROJECTOR_CONFIG)
+_PROJECTOR_PATH = re.compile(rb"""\b(?:tensor|metadata|image|bookmarks)_path\s*:\s*(["'])(.+?)\1""")
+_MAX_PROJECTOR_CONFIG = 64 << 20
+_PLUGIN_FOLDER = re.compile(r"(?:(.*?)/)??plugins/([^/]+)")
+_ATTEMPT_FOLDER = re.compile(r"(?:(.*)/)?(attempt-\d+)")
+
+
+class Run(NamedTuple):
+    path: str  # the argument, as given
+    name: str  # relative to it; "." for the top folder
+    files: tuple[StoredFile, ...]  # in the order of their names
+    sidecars: tuple[StoredFile, ...] = ()  # what TensorBoard needs beside the events
+    findings: tuple[Finding, ...] = ()  # known before any file is read
+    failure: str | None = None  # why its folder could not be listed
+    taken: frozenset[str] = frozenset()  # the `attempt-N` folders that it already has
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+
+def is_event_file(name: str) -> bool:
+    return "tfevents" in name
+
+
+def find_runs(paths: Sequence[str]) -> list[Run]:
+    """Raises TfrepairError if a path is missing, or has no event files."""
+    if not paths:
+        raise TfrepairError("no path was given")
+    runs: list[Run] = []
+    loose: dict[str, list[tuple[str, Store, str]]] = {}
+    for path in dict.fromkeys(paths):
+        store, location = store_for(path)
+        if store.is_folder(location):
+            runs += _runs_under(path, store, location)
+        else:
+            folder = posixpath.normpath(store.split(location)[0])
+            loose.setdefault(folder, []).append((path, store, location))
+    return runs + [_run_of_files(files) for files in loose.values()]
+
+
+def _is_wanted(folder: str, name: str) -> bool:
+    return is_event_file(name) or name in _SIDECARS or "plugins/" in folder
+
+
+def _runs_under(path: str, store: Store, location: str) -> list[Run]:
+    def stored(folder: str, entry: Entry) -> StoredFile:
+        name = relative(folder, entry.name)
+        return StoredFile(store, store.join(location, name), name, entry.size, entry.identity, path)
+
+    runs: dict[str, Run] = {}
+    extras: list[StoredFile] = []
+    skipped: list[Folder] = []
+    taken: dict[str, set[str]] = {}
+    for folder in store.walk(location, _is_wanted):
+        if folder.failure and folder.name == ".":
+            raise TfrepairError(folder.failure)
+        if folder.skipped:
+            skipped.append(folder)
+        if "attempt-" in folder.name and (match := _ATTEMPT_FOLDER.fullmatch(folder.name)):
+            taken.setdefault(match[1] or ".", set()).add(match[2])
+        files: list[StoredFile] = []
+        findings = []
+        for entry in folder.entries:
+            if not entry.problem:
+                (files if is_event_file(entry.name) else extras).append(stored(folder.name, entry))
+            elif is_event_file(entry.name):
+                message = f"it is {entry.problem}, so it was not read"
+                name = relative(folder.name, entry.name)
+                findings.append(
+                    finding("not-an-event-file", message, path=path, run=folder.name, file=name)
+                )
+        if files or findings or folder.failure:
+            runs[folder.name] = Run(
+                path, folder.name, tuple(files), (), tuple(findings), folder.failure
+            )
+    if not any(run.files for run in runs.values()):
+        raise TfrepairError(_why_no_files(path, runs.values(), skipped))
+
+    for name, names in taken.items():
+        if name in runs:
+            runs[name] = runs[name]._replace(taken=frozenset(names))
+    for folder in skipped:
+        run = _nearest(runs, folder.name)
+        message = f"{folder.skipped}, so it was not entered"
+        note = finding("skipped-path", message, path=path, run=run.name, file=folder.name)
+        runs[run.name] = run._replace(findings=(*run.findings, note))
+    sidecars: dict[str, dict[str, StoredFile]] = {}
+    for file in _sidecars(extras, runs, location):
+        sidecars.setdefault(_nearest(runs, file.name).name, {})[file.name] = file
+    for name, files_by_name in sidecars.items():
+        runs[name] = runs[name]._replace(sidecars=tuple(files_by_name.values()))
+    return list(runs.values())
+
+
+def _why_no_files(path: str, runs: Iterable[Run], skipped: Sequence[Folder]) -> str:
+    hints = [run.failure or f"{run.findings[0].file}: {run.findings[0].message}" for run in runs]
+    hints += [f"{folder.name}: {folder.skipped}" for folder in skipped]
+    hint = hints[0] if hints else "their names contain 'tfevents'"
+    return f"{path}: no event files here or below ({hint})"
+
+
+def _nearest(runs: dict[str, Run], name: str) -> Run:
+    """The run that a file belongs with: the closest one above it, else the first."""
+    while name != ".":
+        name = posixpath.dirname(name) or "."
+        if name in runs:
+            return runs[name]
+    return next(iter(runs.values()))
+
+
+def _sidecars(extras: list[StoredFile], runs: dict[str, Run], root: str) -> Iterator[StoredFile]:
+    for file in extras:
+        folder = posixpath.dirname(file.name) or "."
+        if plugin := _PLUGIN_FOLDER.match(folder):
+            # Other `plugins` folders are source code that was saved beside the logs.
+            if (plugin[1] or ".") in runs or not plugin[1] or plugin[2] == "profile":
+                yield file
+        elif file.base_name == PROJECTOR_CONFIG:
+            yield file
+            yield from _projector_files(file, root)
+        elif file.base_name in _SIDECARS and folder in runs:
+            yield file
+
+
+def _projector_files(config: StoredFile, root: str) -> Iterator[StoredFile]:
+    """The tensors, labels and sprites that a projector config names, where they lie under PATH."""
+    try:
+        text = config.read(0, min(config.size, _MAX_PROJECTOR_CONFIG))
+    except TfrepairError:
+        return  # copying the config itself fails in the same way, and says so
+    for _, spelled in _PROJECTOR_PATH.findall(text):
+        # Text format escapes bytes as C does.
+        target = os.fsdecode(spelled.decode("unicode_escape", "ignore").encode("latin-1", "ignore"))
+        name = posixpath.normpath(posixpath.join(posixpath.dirname(config.name), target))
+        if name.startswith(("/", "../")) or "\0" in name or is_event_file(name):
+            continue
+        location = config.store.join(root, name)
+        entry = config.store.entry(location)
+        if entry.identity is not None:
+            yield StoredFile(config.store, location, name, entry.size, entry.identity, config.path)
+
+
+def _run_of_files(given: list[tuple[str, Store, str]]) -> Run:
+    files: dict[str, StoredFile] = {}
+    for path, store, location in given:
+        entry = store.entry(location)
+        if entry.problem:
+            raise TfrepairError(f"{path}: it is {entry.problem}, not an event file or a folder")
+        if not is_event_file(entry.name):
+            raise TfrepairError(f"{path}: not an event file, since its name lacks 'tfevents'")
+        files[entry.name] = StoredFile(
+            store, location, entry.name, entry.size, entry.identity, path
+        )
+    path, store, location = given[0]
+    beside = store.walk(store.split(location)[0], lambda _, name: is_event_file(name), False)
+    missing = sum(entry.name not in files for folder in beside for entry in folder.entries)
+    message = (
+        f"judged without {counted(missing, 'other event file')} in its folder, "
+        "so a restart may be missed; give the folder instead"
+    )
+    partial = finding("partial-run", message, path=path, run=".", count=missing)
+    ordered = tuple(files[name] for name in sorted(files))
+    return Run(path, ".", ordered, findings=(partial,) if missing else ())

@@ -1,0 +1,41 @@
+"""How every command writes its output.
+
+with open_output(out, runs=runs, overwrite=False, gets_event_files=True) as output:
+    with output.sink.unit() as unit:  # in any process; the sink is picklable
+        unit.write("run/file", b"...")
+    output.publish(unit.names)
+"""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import BinaryIO, Protocol
+
+from tfrepair._storage.base import StoredFile
+
+Part = bytes | tuple[int, int]  # bytes to write, or the start and end of bytes to copy
+
+
+class Unit(Protocol):
+    """Files that appear together or not at all. Names are relative to OUT, with `/`."""
+
+    names: list[str]
+
+    def open(self, name: str) -> AbstractContextManager[BinaryIO]: ...
+
+    def write(self, name: str, data: bytes) -> None: ...
+
+    def assemble(self, name: str, source: StoredFile, parts: Iterable[Part]) -> None:
+        """Write a file from parts, some of which are copied from `source`."""
+
+
+class Sink(Protocol):
+    def unit(self) -> AbstractContextManager[Unit]:
+        """If the context ends with an error, its files are removed."""
+
+
+class Output(Protocol):
+    @property
+    def sink(self) -> Sink: ...
+
+    def publish(self, names: Iterable[str]) -> None:
+        """Make these files of finished units appear, in place of what the manifest listed."""

@@ -1,0 +1,31 @@
+"""The list of what tfrepair wrote to OUT, which is all that `--overwrite` may replace."""
+
+import json
+from collections.abc import Iterable
+
+from tfrepair._errors import TfrepairError
+
+NAME = ".tfrepair-manifest.json"
+VERSION = 1
+
+
+def encode(files: Iterable[str]) -> bytes:
+    return json.dumps({"version": VERSION, "files": sorted(set(files))}, indent=1).encode() + b"\n"
+
+
+def decode(data: bytes, location: str) -> set[str]:
+    try:
+        manifest = json.loads(data)
+        version, files = manifest["version"], manifest["files"]
+        if version > VERSION:
+            raise TfrepairError(f"{location}: a newer tfrepair wrote it; upgrade to overwrite")
+        if isinstance(files, list) and all(map(is_inside, files)):
+            return set(files)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        pass
+    raise TfrepairError(f"{location}: the manifest is damaged; choose another output folder")
+
+
+def is_inside(name: str) -> bool:
+    """Whether a relative name stays inside the folder that it is relative to."""
+    return "\0" not in name and all(part not in ("", ".", "..") for part in name.split("/"))

@@ -1,0 +1,133 @@
+"""Writes files in a staging folder, from which they are moved into OUT once they are whole."""
+
+import errno
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import BinaryIO, NamedTuple
+
+from tfrepair._errors import TfrepairError, explain
+from tfrepair._output.base import Part
+from tfrepair._output.manifest import is_inside
+from tfrepair._storage.base import Reader, StoredFile
+
+_COPY_CHUNK = 16 << 20
+_NO_KERNEL_COPY = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
+
+
+class StagingSink(NamedTuple):
+    folder: str
+    out: str  # for messages
+
+    @contextmanager
+    def unit(self) -> Iterator["StagedUnit"]:
+        unit = StagedUnit(self)
+        try:
+            yield unit
+            unit.finish()
+        except BaseException:
+            unit.discard()
+            raise
+
+
+class StagedUnit:
+    def __init__(self, sink: StagingSink) -> None:
+        self._sink = sink
+        self._folders: set[str] = set()
+        self.names: list[str] = []
+
+    def _path(self, name: str) -> str:
+        return f"{self._sink.folder}/{name}"
+
+    def _unfinished_path(self, name: str) -> str:
+        """TensorBoard loads any name with `tfevents` in it, even in a hidden folder."""
+        folder, _, base = self._path(name).rpartition("/")
+        return f"{folder}/{base.replace('tfevents', 'tf~vents')}"
+
+    @contextmanager
+    def open(self, name: str) -> Iterator[BinaryIO]:
+        if not is_inside(name):
+            raise TfrepairError(f"{self._sink.out}: the name {name!r} would lie outside it")
+        path = self._unfinished_path(name)
+        folder = path.rpartition("/")[0]
+        self.names.append(name)
+        try:
+            if folder not in self._folders:
+                os.makedirs(folder, exist_ok=True)
+                self._folders.add(folder)
+            with open(path, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise TfrepairError(explain(error, os.path.join(self._sink.out, name))) from None
+
+    def write(self, name: str, data: bytes) -> None:
+        with self.open(name) as file:
+            file.write(data)
+
+    def assemble(self, name: str, source: StoredFile, parts: Iterable[Part]) -> None:
+        with self.open(name) as file:
+            write_parts(file, source, parts)
+
+    def finish(self) -> None:
+        for name in self.names:
+            if (unfinished := self._unfinished_path(name)) != self._path(name):
+                os.replace(unfinished, self._path(name))
+        for folder in self._folders:
+            sync_folder(folder)
+
+    def discard(self) -> None:
+        for name in self.names:
+            for path in (self._unfinished_path(name), self._path(name)):
+                with suppress(OSError):
+                    os.unlink(path)
+
+
+def write_parts(file: BinaryIO, source: StoredFile, parts: Iterable[Part]) -> None:
+    with closing(source.open()) as reader:
+        for part in parts:
+            if isinstance(part, bytes):
+                file.write(part)
+                continue
+            start, end = part
+            start = _copy_in_kernel(reader, file, start, end)
+            for at in range(start, end, _COPY_CHUNK):
+                file.write(reader.read(at, min(_COPY_CHUNK, end - at)))
+
+
+def _copy_in_kernel(reader: Reader, file: BinaryIO, start: int, end: int) -> int:
+    """Copy as much as the kernel will, and return where it stopped."""
+    descriptor = reader.fileno()
+    if descriptor is None or sys.platform != "linux":
+        return start
+    try:
+        target = file.fileno()
+    except (OSError, AttributeError):
+        return start
+    file.flush()
+    try:
+        while start < end:
+            copied = os.sendfile(target, descriptor, start, min(_COPY_CHUNK, end - start))
+            if not copied:
+                break  # the source has shrunk, which reading it will report
+            start += copied
+    except OSError as error:
+        if error.errno not in _NO_KERNEL_COPY:
+            raise
+    return start
+
+
+def sync_folder(folder: str) -> None:
+    """Make the names in a folder survive a power cut."""
+    if sys.platform == "win32":
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # some network file systems
+            raise
+    finally:
+        os.close(descriptor)
