@@ -1,11 +1,18 @@
 """Turns what a caller gave as PATH into runs."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from tfrepair._logdir import Run, find_runs
+from tfrepair._errors import TfrepairError
+from tfrepair._logdir import Run, find_runs, is_event_file
 from tfrepair._options import PathLike
+from tfrepair._storage.stores import store_for
+
+KALDI_LOG = re.compile(
+    r"(progress|compute_prob_train|compute_prob_valid|train(?=\.\d+\.\d))\.(\d{1,9})(?:\.\d+)?\.log"
+)
 
 
 @contextmanager
@@ -13,3 +20,31 @@ def open_runs(paths: PathLike | Iterable[PathLike]) -> Iterator[list[Run]]:
     """The runs under `paths`, which can be read until the context ends."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     yield find_runs([os.fspath(path) for path in given])
+
+
+def is_imported(path: str) -> bool:
+    """Whether `path` is for an importer: a file that is no event file, or a Kaldi experiment."""
+    try:
+        store, location = store_for(path)
+        if not store.is_folder(location):
+            entry = store.entry(location)
+            return not entry.problem and not is_event_file(entry.name)
+        if kaldi_log_folder(path) is None:
+            return False
+        folders = store.walk(location, lambda _, name: is_event_file(name))
+        return not any(folder.entries for folder in folders)
+    except TfrepairError:
+        return False  # looking for event files there fails in the same way, and says so
+
+
+def kaldi_log_folder(path: str) -> str | None:
+    """The folder with Kaldi's logs, if `path` is an experiment on a local disk or its `log`."""
+    is_log = os.path.basename(os.path.abspath(path)) == "log"
+    for folder in (os.path.join(path, "log"), *([path] if is_log else [])):
+        try:
+            with os.scandir(folder) as entries:
+                if any(KALDI_LOG.fullmatch(entry.name) for entry in entries):
+                    return folder
+        except (OSError, ValueError):
+            continue
+    return None
