@@ -1,0 +1,35 @@
+"""Lines text up in columns. rich's own tables take seconds over thousands of rows."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from tfrepair._cli.terminal import paint
+from tfrepair._words import printable
+
+
+class Tinted(NamedTuple):
+    text: str
+    colour: str | None = None
+
+
+Cell = str | Sequence[Tinted]
+
+
+def columns(
+    headings: Sequence[str], rows: Sequence[Sequence[Cell]], right: Collection[str]
+) -> Iterator[str]:
+    """A table without its empty columns. Those whose headings are in `right` are set right."""
+    table = [[[Tinted(c)] if isinstance(c, str) else c for c in row] for row in (headings, *rows)]
+    lengths = [[sum(cell_len(printable(p.text)) for p in cell) for cell in row] for row in table]
+    widths = {
+        i: max(column) for i, column in enumerate(zip(*lengths, strict=True)) if any(column[1:])
+    }
+    for row, row_lengths in zip(table, lengths, strict=True):
+        cells = []
+        for index, width in widths.items():
+            text = "".join(paint(*part, bold=row is table[0]) for part in row[index] if part.text)
+            padding = " " * (width - row_lengths[index])
+            cells.append(padding + text if headings[index] in right else text + padding)
+        yield f"  {'  '.join(cells)}".rstrip()

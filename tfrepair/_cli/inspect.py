@@ -1,0 +1,51 @@
+from typing import Annotated
+
+import typer
+
+from tfrepair._cli import shared
+from tfrepair._cli.terminal import finish, progress_bar, say, show, show_json
+from tfrepair._inputs import open_runs
+from tfrepair._options import one_of, options
+
+
+def command(
+    path: shared.Path,
+    html: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Also draw each curve, before and after, in this page."),
+    ] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Only these tags. May be repeated.")
+    ] = None,
+    format: shared.Format = "text",
+    strict: shared.Strict = False,
+    purge: shared.Purge = None,
+    rerun: shared.Rerun = "split",
+    run: shared.Runs = None,
+    jobs: shared.Jobs = None,
+    scheduler: shared.Scheduler = None,
+    verbose: shared.Verbose = False,
+    purge_orphaned_data: shared.PurgeOrphanedData = None,
+) -> None:
+    """Show runs, attempts and tags, and what takes the room."""
+    from tfrepair._cli.overview import describe
+    from tfrepair._inspect.page import survey_and_draw
+    from tfrepair._inspect.survey import survey
+
+    format = one_of("--format", format, ("text", "json"))
+    chosen = options(**shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data))
+    with progress_bar("Reading") as progress:
+        if html is None:
+            with open_runs(path) as runs:
+                found = survey(runs, chosen, tags=tag or (), progress=progress)
+        else:
+            found = survey_and_draw(path, html, chosen, tag or (), progress)
+    if format == "json":
+        show_json(found.to_dict())
+    else:
+        show("\n".join(describe(path, found, verbose)))
+    if tag and not any(surveyed.tags for surveyed in found.runs):
+        say("warning: no tag matches --tag")
+    if html is not None:
+        say(f"wrote {html}")
+    finish(found.report, strict)

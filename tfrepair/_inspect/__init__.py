@@ -1,0 +1,1 @@
+"""What `inspect` shows: a survey of the logs, and the page that draws it."""
