@@ -33,6 +33,13 @@ class DamageLog:
         self._counts = [0, 0]
         self._last: Gap | None = None  # may yet be joined by the next batch's first
         self._last_is_open = False
+        self.reads_past_unfinished = False  # the records after it may be its own payload
+        self._before_tail: tuple[int, DamageLog] | None = None
+
+    @property
+    def listed(self) -> list[Gap]:
+        """The gaps whose places are known."""
+        return [*self._listed, self._last] if self._last else self._listed
 
     @property
     def lost_bytes(self) -> int:
@@ -44,8 +51,12 @@ class DamageLog:
         first = self._listed[0] if self._listed else self._last
         return first is not None and first.cause == Cause.BAD_HEADER
 
-    def add(self, at: int, batch: Batch) -> None:
+    def add(self, at: int, batch: Batch, tail: int) -> None:
+        """`tail` is the end of the last intact record so far, this batch's included."""
         for offset, size, times, cause in batch.gaps():
+            if at + offset == tail:
+                self._before_tail = tail, self._copy()
+            self.reads_past_unfinished |= cause == Cause.UNFINISHED and at + offset < tail
             last = self._last
             touches = last is not None and last.offset + last.size == at + offset
             if last and touches and not offset and self._last_is_open:
@@ -57,12 +68,16 @@ class DamageLog:
                 self._last = Gap(at + offset, size, times, cause)
         self._last_is_open = batch.lost
 
-    def forget_from(self, offset: int) -> None:
-        """Drop the gaps of a tail that is about to be scanned again."""
-        self._listed = [gap for gap in self._listed if gap.offset < offset]
-        if self._last and self._last.offset >= offset:
-            self._last = None
-        self._last_is_open = False
+    def before(self, tail: int) -> "DamageLog":
+        """The log without the gaps of a tail that is about to be scanned again."""
+        return self._before_tail[1] if self._before_tail and self._before_tail[0] == tail else self
+
+    def _copy(self) -> "DamageLog":
+        copy = DamageLog()
+        copy._listed, copy._summed = list(self._listed), dict(self._summed)
+        copy._counts, copy._last = list(self._counts), self._last
+        copy.reads_past_unfinished = self.reads_past_unfinished
+        return copy
 
     def _file_last(self) -> None:
         gap = self._last

@@ -16,6 +16,8 @@ from tfrepair._threads import map_in_order
 STRIPE = 16 << 20  # fixed, so that the result does not depend on the number of threads
 MAX_SEGMENTS = 200_000
 _MAX_KEPT_TALLIES = 100_000  # about 20 MB
+_SMALL_BLOCK = 128 << 10
+_MAX_SMALL_BLOCKS = 64
 
 
 class Stretch(NamedTuple):
@@ -45,18 +47,45 @@ class FileScan:
 
     def read(self, budget: "TallyBudget", threads: int, advance: Advance | None) -> None:
         """Scan from the last intact record to the end of `self.file`."""
-        self.damage.forget_from(self.end)
+        self.damage, self.foreign = self.damage.before(self.end), None
+        if self.stretches:  # earlier plans still hold these tallies
+            last = self.stretches[-1]
+            self.stretches[-1] = last._replace(tallies=dict(last.tallies))
         for at, batch in _batches(self.file, self.end, threads):
             if advance:
                 advance(batch.size)
-            if batch.packed_gaps:
-                if at == 0 == next(batch.gaps()).offset and self._is_foreign(has_records=True):
-                    return
-                self.damage.add(at, batch)
+            begins_badly = batch.packed_gaps and at == 0 == next(batch.gaps()).offset
+            if begins_badly and self._is_foreign(has_records=True):
+                return
             if batch.records:
                 self._add(Block(self.file, at, batch), budget)
+            if batch.packed_gaps:
+                self.damage.add(at, batch, self.end)
         if self.file.size and not self.records:
             self._is_foreign(has_records=not self.damage.begins_with_no_header)
+
+    def join_small_blocks(self, budget: "TallyBudget") -> None:
+        """Every `read` adds a block. Join them now and then, or the index would grow with time."""
+        blocks = self.stretches[-1].blocks if self.stretches else []
+        small: list[Block] = []
+        start = self.end
+        for block in reversed(blocks):
+            opens = block.batch.first_form in (Form.VERSION, Form.START)
+            is_plain = block.start + block.size == start and not block.batch.packed_gaps
+            if opens or not is_plain or block.size > _SMALL_BLOCK:
+                break
+            small.append(block)
+            start = block.start
+        if len(small) >= _MAX_SMALL_BLOCKS:
+            joined = [
+                Block(self.file, at, b) for at, b, _ in read_batches(self.file, start, self.end)
+            ]
+            if any(block.batch.packed_gaps for block in joined):
+                raise TfrepairError(f"{self.file.location}: it changed while being read; try again")
+            blocks[-len(small) :] = joined
+            budget.refund(small)
+            for block in joined:
+                budget.charge(block)
 
     def _is_foreign(self, has_records: bool) -> bool:
         self.foreign = foreign_format(self.file.read(0, min(self.file.size, 512)), has_records)
@@ -105,6 +134,9 @@ class TallyBudget:
             shared = self._names.setdefault
             tags, plugins = shared(batch.tags, batch.tags), shared(batch.plugins, batch.plugins)
             block.batch = batch._replace(tags=tags, plugins=plugins)
+
+    def refund(self, blocks: list[Block]) -> None:
+        self._left += sum(len(block.batch.tags) for block in blocks)
 
 
 def _batches(file: StoredFile, start: int, threads: int) -> Iterator[tuple[int, Batch]]:

@@ -1,0 +1,1 @@
+"""Follows logs that are still being written, and mirrors them."""
