@@ -17,7 +17,13 @@ _SIDECARS = ("hparams.yaml", PROJECTOR_CONFIG)
 _PROJECTOR_PATH = re.compile(rb"""\b(?:tensor|metadata|image|bookmarks)_path\s*:\s*(["'])(.+?)\1""")
 _MAX_PROJECTOR_CONFIG = 64 << 20
 _PLUGIN_FOLDER = re.compile(r"(?:(.*?)/)??plugins/([^/]+)")
-_ATTEMPT_FOLDER = re.compile(r"(?:(.*)/)?(attempt-\d+)")
+SPLIT_OFF = re.compile(r"(?:(.*)/)?((?:attempt|orphans)-\d+)", re.DOTALL)
+# In a run's folder only while its files are being swapped.
+UNFINISHED = ".tfrepair-unfinished.json"
+_UNFINISHED_MESSAGE = (
+    "an in-place change is under way here, or was interrupted; "
+    "run that command again, or `tfrepair undo`, to settle it"
+)
 
 
 class Run(NamedTuple):
@@ -26,8 +32,9 @@ class Run(NamedTuple):
     files: tuple[StoredFile, ...]  # in the order of their names
     sidecars: tuple[StoredFile, ...] = ()  # what TensorBoard needs beside the events
     findings: tuple[Finding, ...] = ()  # known before any file is read
-    failure: str | None = None  # why its folder could not be listed
-    taken: frozenset[str] = frozenset()  # the `attempt-N` folders that it already has
+    failure: str | None = None  # why it cannot be read at all
+    taken: frozenset[str] = frozenset()  # the `attempt-N` and `orphans-N` folders that it has
+    one_writer: bool = False  # its format has no side processes, and one step axis
 
     @property
     def size(self) -> int:
@@ -55,7 +62,7 @@ def find_runs(paths: Sequence[str]) -> list[Run]:
 
 
 def _is_wanted(folder: str, name: str) -> bool:
-    return is_event_file(name) or name in _SIDECARS or "plugins/" in folder
+    return is_event_file(name) or name in (*_SIDECARS, UNFINISHED) or "plugins/" in folder
 
 
 def _runs_under(path: str, store: Store, location: str) -> list[Run]:
@@ -72,12 +79,15 @@ def _runs_under(path: str, store: Store, location: str) -> list[Run]:
             raise TfrepairError(folder.failure)
         if folder.skipped:
             skipped.append(folder)
-        if "attempt-" in folder.name and (match := _ATTEMPT_FOLDER.fullmatch(folder.name)):
+        if match := SPLIT_OFF.fullmatch(folder.name):
             taken.setdefault(match[1] or ".", set()).add(match[2])
         files: list[StoredFile] = []
         findings = []
+        failure = folder.failure
         for entry in folder.entries:
-            if not entry.problem:
+            if entry.name == UNFINISHED:
+                failure = f"{store.join(location, folder.name)}: {_UNFINISHED_MESSAGE}"
+            elif not entry.problem:
                 (files if is_event_file(entry.name) else extras).append(stored(folder.name, entry))
             elif is_event_file(entry.name):
                 message = f"it is {entry.problem}, so it was not read"
@@ -85,10 +95,8 @@ def _runs_under(path: str, store: Store, location: str) -> list[Run]:
                 findings.append(
                     finding("not-an-event-file", message, path=path, run=folder.name, file=name)
                 )
-        if files or findings or folder.failure:
-            runs[folder.name] = Run(
-                path, folder.name, tuple(files), (), tuple(findings), folder.failure
-            )
+        if files or findings or failure:
+            runs[folder.name] = Run(path, folder.name, tuple(files), (), tuple(findings), failure)
     if not any(run.files for run in runs.values()):
         raise TfrepairError(_why_no_files(path, runs.values(), skipped))
 
@@ -168,8 +176,11 @@ def _run_of_files(given: list[tuple[str, Store, str]]) -> Run:
             store, location, entry.name, entry.size, entry.identity, path
         )
     path, store, location = given[0]
-    beside = store.walk(store.split(location)[0], lambda _, name: is_event_file(name), False)
-    missing = sum(entry.name not in files for folder in beside for entry in folder.entries)
+    home = store.split(location)[0]
+    beside = [e.name for folder in store.walk(home, _is_wanted, False) for e in folder.entries]
+    if UNFINISHED in beside:
+        raise TfrepairError(f"{home}: {_UNFINISHED_MESSAGE}")
+    missing = sum(is_event_file(name) and name not in files for name in beside)
     message = (
         f"judged without {counted(missing, 'other event file')} in its folder, "
         "so a restart may be missed; give the folder instead"

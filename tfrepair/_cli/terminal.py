@@ -53,7 +53,7 @@ def finish(report: Report, strict: bool) -> NoReturn:
         more = f" (and {len(failures) - 1:,} more)" if len(failures) > 1 else ""
         say(f"error: the run '{failures[0].run}' failed{more}: {failures[0].message}")
         raise typer.Exit(SOME_FAILED)
-    damaged = any(finding.id in DAMAGE for finding in report.findings)
+    damaged = any(f.id in DAMAGE and f.severity != "info" for f in report.findings)
     raise typer.Exit(FOUND_PROBLEMS if strict and damaged else 0)
 
 

@@ -22,12 +22,15 @@ _BY_FORM = {
     Form.IMAGE: "images",
     Form.AUDIO: "audio",
 }
+_ONLY_SIMPLE = 1 << Form.SIMPLE
 
 KINDS = (*dict.fromkeys(_BY_PLUGIN.values()), "other")
 
 
 def kind_of(tag: bytes, tally: Tally) -> str:
     """One of `KINDS`. The first metadata of a tag holds for all of its values."""
+    if tally.forms == _ONLY_SIMPLE and not tally.plugin:
+        return "scalars"
     if tally.plugin in _BY_PLUGIN:
         return _BY_PLUGIN[tally.plugin]
     if tag.startswith(b"_hparams_/"):

@@ -64,6 +64,12 @@ class Attempt:
     def steps(self) -> int:
         return steps_in(self.curves[self.leading[0]]) if self.leading else 0
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether it logged more than the config that many jobs write at step 0."""
+        tallies = (tally for segment in self.segments for tally in segment.tallies.values())
+        return bool(self.curves) or any(tally.high > 0 for tally in tallies)
+
     def writes_most(self, tags: Collection[bytes]) -> bool:
         return 2 * sum(tag in self.curves for tag in tags) > len(tags)
 

@@ -46,7 +46,7 @@ def _purge_run(state: RunState, rerun: str) -> list[_Carry]:
         return []
     state.attempts, rhythm = find_attempts(state.segments)
     state.sort()
-    verdicts = state.verdicts = judge(state.attempts, rhythm)
+    verdicts = state.verdicts = judge(state.attempts, rhythm, state.run.one_writer)
     for attempt, generation in verdicts.generations.items():
         for segment in attempt.segments:
             segment.generation = generation

@@ -9,13 +9,14 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import compress
 
 from tfrepair._errors import TfrepairError
 from tfrepair._events.rewrite import edit_values
 from tfrepair._records.batch import Batch, Form, Other, Rows, Tallies, add_up
 from tfrepair._records.scanner import ALL_ROWS, frame, payload_at, scan
 from tfrepair._storage.base import StoredFile
+
+_SMALL_MASK = 4096  # not worth the 0.1 ms that zlib takes to start
 
 
 class Block:
@@ -93,7 +94,7 @@ class Span:
         self.block = block
         self.hidden = hidden  # tags that are left out altogether
         self.has_others = has_others
-        self._mask = mask  # compressed; a byte for each row, 0 if it is left out
+        self._mask = mask  # packed; a byte for each row, 0 if it is left out
         self._summary = summary  # of the rows in the mask
 
     @property
@@ -111,7 +112,7 @@ class Span:
 
     def mask(self, rows: Rows) -> bytes:
         """A byte for each of the block's rows: 1 if it is in this span."""
-        mask = zlib.decompress(self._mask) if self._mask else b"\1" * len(rows)
+        mask = _unpack(self._mask) if self._mask else b"\1" * len(rows)
         if self.has_others and not self.hidden:
             return mask
         shown = [tag not in self.hidden for tag in rows.tags] + [self.has_others]
@@ -152,7 +153,7 @@ class Span:
     def _of_rows(self, rows: Rows, data: bytes | None, mask: bytes) -> "Span":
         records = self._select(rows, data, mask)
         summary = scan(records, 0, len(records), 0, len(records), False, 0)
-        return Span(self.block, mask=zlib.compress(mask, 1), summary=summary)
+        return Span(self.block, mask=_pack(mask), summary=summary)
 
     def _select(self, rows: Rows, data: bytes | None, mask: bytes) -> bytes:
         if data is not None:
@@ -170,6 +171,14 @@ class Span:
 
 
 _NOT = bytes([1, 0]) + bytes(254)
+
+
+def _pack(mask: bytes) -> bytes:
+    return zlib.compress(mask, 1) if len(mask) > _SMALL_MASK else mask
+
+
+def _unpack(packed: bytes) -> bytes:
+    return zlib.decompress(packed) if packed[0] > 1 else packed
 
 
 def _both(a: bytes, b: bytes) -> bytes:
@@ -208,10 +217,6 @@ def select(rows: Rows, mask: bytes, size: int, read: Callable[[int, int], bytes]
 
 def _if_marked(marks: bytes, position: int, value: bytes) -> bytes | None:
     return value if marks[position] else None
-
-
-def rows_in(mask: bytes) -> Iterator[int]:
-    return compress(range(len(mask)), mask)
 
 
 def tally_spans(spans: Collection[Span]) -> Tallies:

@@ -61,6 +61,7 @@ class _History:
         leading = [tag for tag in self.fullest.leading if tag in known]
         borne_out = [tag for tag in leading if self._bears_out_start(new, tag)]
         keys = [tag for tag in leading if tag in carrying or tag in borne_out] or longest(carrying)
+        borne_out = borne_out or [tag for tag in keys if self._bears_out_start(new, tag)]
         anchors = {tag: known[tag].first for tag in keys}
         if borne_out and new.start_step:
             anchors |= dict.fromkeys(borne_out, new.start_step)
@@ -73,13 +74,15 @@ class _History:
             return False
         return start <= curve.first <= start + 3 * self.rhythm.interval(tag, curve)
 
-    def beginning_at_start(self, new: Attempt, start: int) -> Beginning:
+    def beginning_at_start(self, new: Attempt, start: int, unsaved: set[bytes]) -> Beginning:
         """For an attempt with a START and no data yet, which cannot show what axis that is on.
 
         So every curve that could be on it is an anchor, and the one that keeps most decides.
         """
         plausible = (tag for tag, curve in self.furthest.items() if start <= 4 * curve.last)
-        anchors = {tag: start for tag in plausible if self.origins[tag] < start}
+        anchors = {
+            tag: start for tag in plausible if self.origins[tag] < start and tag not in unsaved
+        }
         return Beginning(new, anchors, {}, by_start=True)
 
     def could_lead_to(self, beginning: Beginning) -> bool:
@@ -100,9 +103,9 @@ class _History:
 
 
 class _Judge:
-    def __init__(self, attempts: Sequence[Attempt], rhythm: Rhythm) -> None:
-        self.attempts, self.rhythm = attempts, rhythm
-        stages = training_stages(attempts)
+    def __init__(self, attempts: Sequence[Attempt], rhythm: Rhythm, one_writer: bool) -> None:
+        self.attempts, self.rhythm, self.one_writer = attempts, rhythm, one_writer
+        stages = training_stages(attempts, one_writer)
         self.stage_of = {attempt: stage for stage in stages for attempt in stage.attempts}
         self.histories: dict[Stage, list[_History]] = {stage: [] for stage in stages}
         self.generation = self.generations_used = 0
@@ -117,8 +120,10 @@ class _Judge:
         for attempt in self.attempts:
             if attempt in self.stage_of:
                 self._place(attempt, self.stage_of[attempt])
-            elif not attempt.curves and attempt.start_step and self.latest:
-                beginning = self.latest.beginning_at_start(attempt, attempt.start_step)
+            elif attempt.start_step and self.latest and not attempt.has_begun:
+                beginning = self.latest.beginning_at_start(
+                    attempt, attempt.start_step, self.unsaved
+                )
                 self.waiting = (self.latest, beginning) if beginning.anchors else None
             self.generations[attempt] = self.generation
         if self.waiting:
@@ -159,13 +164,17 @@ class _Judge:
 
     def _start_over(self, new: Attempt, stage: Stage, history: _History) -> None:
         assert history.fullest
+        self.latest = self.waiting = None
         tags = [tag for tag in history.fullest.leading if tag in new.curves]
-        if not tags or self.unsaved.issuperset(new.curves):
+        is_rerun = stage.can_rerun
+        if self.one_writer:
+            # If every column has changed, the shared axis still tells.
+            begins = min(curve.first for curve in new.curves.values())
+            is_rerun = bool(tags) or begins <= min(history.origins.values())
+        elif not tags or self.unsaved.issuperset(new.curves) or (new.steps == 1 and (new is stage.attempts[-1] or history.fullest.steps == 1)):
             return
-        if new.steps == 1 and (new is stage.attempts[-1] or history.fullest.steps == 1):
-            return
-        if stage.can_rerun:
-            self.reruns.append(Rerun(new, tags[0], self.generation))
+        if is_rerun:
+            self.reruns.append(Rerun(new, (tags or new.leading)[0], self.generation))
             self.generation = self.generations_used = self.generations_used + 1
         self._begin(new, stage)
 
@@ -175,5 +184,5 @@ class _Judge:
         self.histories[stage].append(self.latest)
 
 
-def judge(attempts: Sequence[Attempt], rhythm: Rhythm) -> Verdicts:
-    return _Judge(attempts, rhythm).verdicts()
+def judge(attempts: Sequence[Attempt], rhythm: Rhythm, one_writer: bool) -> Verdicts:
+    return _Judge(attempts, rhythm, one_writer).verdicts()

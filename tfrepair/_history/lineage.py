@@ -108,7 +108,9 @@ class _Family:
         A killed job loses what it had not flushed, so it may have got further than its log shows.
         """
         new = self.beginnings[index]
+        steps = new.rewrites | new.anchors
         parents: list[int] = []
+        nearest: tuple[float, int] | None = None  # its lag, and its index
         since: Beginning | None = None  # the earliest beginning among the attempts passed over
         for earlier in reversed(range(index)):
             old = self.beginnings[earlier]
@@ -118,14 +120,26 @@ class _Family:
                 continue
             if not _began_before(old, new):
                 continue
-            if not any(self.rhythm.falls_short(t, curves[t], new.anchors[t]) for t in shared):
+            short = {t for t in steps if t in curves and self._falls_short(t, old, steps[t])}
+            if not short:
                 return [*parents, earlier]
-            if curves[shared[0]].last >= self.furthest_before(earlier, shared[0]):
-                return [*parents, earlier]
+            key = shared[0]
+            lag = (steps[key] - curves[key].last) / max(self.rhythm.interval(key), 1)
+            if nearest is None or lag <= nearest[0]:
+                nearest = lag, earlier
+            if short.isdisjoint(shared):
+                parents.append(earlier)  # only a rare curve lags, such as validation
             # Had it saved a later checkpoint, the attempt after it would have begun there.
-            if since is None or _began_before(old, since):
+            elif since is None or _began_before(old, since):
                 until = self.beginnings[earlier + 1].attempt.opened
-                if all(self.rhythm.had_time(t, curves[t], new.anchors[t], until) for t in shared):
+                if all(self.rhythm.had_time(t, curves[t], steps[t], until) for t in shared):
                     parents.append(earlier)
                 since = old
-        return parents or ([index - 1] if index else [])
+            if curves[key].last > self.furthest_before(earlier, key):
+                break
+        if nearest is None:
+            return parents or ([index - 1] if index else [])
+        return [*(parent for parent in parents if parent > nearest[1]), nearest[1]]
+
+    def _falls_short(self, tag: bytes, old: Beginning, step: int) -> bool:
+        return bool(self.rhythm.falls_short(tag, old.attempt.curves[tag], step))

@@ -119,14 +119,11 @@ def remove_orphans(
     removed = process.cut_from(moment) if moment else []
 
     # Before the cut, a curve that is in step with the checkpoint has at most its last step redone.
-    left = add_up(segment.tallies for segment in segments)
-    limits = {
-        tag: step
-        for tag, step in new.rewrites.items()
-        if tag in left
-        and (
-            (tag in anchors and 2 * went_back > len(anchors))
-            or (fate is Fate.RESUMED and left[tag].high == step and not left[tag].repeats)
-        )
-    }
+    limits = {}
+    for tag, left in add_up(segment.tallies for segment in segments).items():
+        if tag in new.rewrites:
+            only_last = left.high <= new.attempt.curves[tag].first and not left.repeats
+            is_evidence = tag in anchors and 2 * went_back > len(anchors)
+            if is_evidence or (only_last and fate is Fate.RESUMED):
+                limits[tag] = new.rewrites[tag]
     return removed + process.remove_rewritten(limits), moment.time if moment else math.inf

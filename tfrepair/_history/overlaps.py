@@ -13,11 +13,12 @@ from tfrepair._records.batch import Tally
 from tfrepair._report import Finding, finding
 from tfrepair._words import counted, quoted, some_of
 
-_MAX_LISTED = 5  # tags with a finding of their own, for each id; the rest share one
+_MAX_LISTED = 3  # tags with a finding of their own, for each id; more than that share one
+# A tag that overlaps in several ways is reported under the first that applies.
 _WHY_KEPT = {
     "concurrent-writers": "processes that ran at the same time wrote the same steps of {tags}",
     "counter-reset": "the step of {tags} starts over while the job carries on",
-    "steps-go-back": "steps of {tags} go back or are written again, with no sure sign of a resume",
+    "steps-go-back": "the steps of {tags} go back or repeat, {but}",
 }
 
 
@@ -27,22 +28,24 @@ class _Overlap(NamedTuple):
 
 
 def kept_overlaps(state: RunState, output: OutputRun, purge: str) -> Iterator[Finding]:
-    found = _find_overlaps(state, [segment for file in output.files for segment in file.segments])
-    if not found:
+    segments = [segment for file in output.files for segment in file.segments]
+    if len(segments) == 1 and not any(tally.backs for tally in segments[0].tallies.values()):
         return
-    spans = [span for file in output.files for span in file.spans]
-    hidden = count_superseded(spans, {tag for tags in found.values() for tag in tags})
-    for id, overlaps in found.items():
+    found = _find_overlaps(state, segments)
+    pending = {tag for tags in found.values() for tag in tags}
+    if not pending:
+        return
+    hidden = count_superseded([span for file in output.files for span in file.spans], pending)
+    but = "with no sure sign of a resume" if purge == "auto" else f"which --purge {purge} allows"
+    for id, why in _WHY_KEPT.items():
+        overlaps = {tag: overlap for tag, overlap in found.get(id, {}).items() if tag in pending}
+        pending -= overlaps.keys()
         for tags in _listed(list(overlaps)):
-            what = _WHY_KEPT[id].format(tags=some_of([spell(tag) for tag in tags]))
-            if purge != "auto" and id == "steps-go-back":
-                what = what.replace(
-                    "with no sure sign of a resume", f"and --purge {purge} was given"
-                )
+            what = why.format(tags=some_of([spell(tag) for tag in tags]), but=but)
             count = counted(sum(hidden[tag] for tag in tags), "earlier point")
             message = (
-                f"{what}; all points are kept, but TensorBoard's default loader hides {count}, "
-                "which --purge steps would remove"
+                f"{what}; all are kept, though TensorBoard's default loader hides {count} "
+                "(--purge steps would remove those)"
             )
             times = sum(overlaps[tag].times for tag in tags)
             yield _about(state, overlaps[tags[0]].segment, id, message, tags, times)
@@ -81,14 +84,15 @@ def _find_overlaps(
             tag in latest and t.last == latest[tag][1].last for tag, t in tallies.items()
         )
         for tag, tally in tallies.items():
-            if (tally.backs or tag in latest) and is_timeless(tag, tally):
+            overlaps = tag in latest and tally.first <= latest[tag][1].last
+            if (tally.backs or overlaps) and is_timeless(tag, tally):
                 continue
             if tally.backs:
                 from_the_top = tally.back_to <= tally.first
                 note(
                     "counter-reset" if from_the_top else "steps-go-back", tag, segment, tally.backs
                 )
-            if tag in latest and tally.first <= latest[tag][1].last:
+            if overlaps:
                 before, earlier = latest[tag]
                 goes_back = tally.first < earlier.last
                 same_attempt = attempt is not None and attempt is attempt_of.get(before)
@@ -99,8 +103,7 @@ def _find_overlaps(
                     note("counter-reset", tag, segment, 1)
                 elif goes_back or (repeats_only and not same_attempt):
                     note("steps-go-back", tag, segment, 1)
-            if len(segments) > 1:
-                latest[tag] = segment, tally
+            latest[tag] = segment, tally
     return found
 
 

@@ -15,6 +15,7 @@ class Stage:
     def __init__(self, first: Attempt) -> None:
         self.attempts = [first]
         self.fullest = first
+        self.steps = first.steps
         self.can_rerun = True
 
     def admits(self, new: Attempt) -> bool:
@@ -28,29 +29,35 @@ class Stage:
 
     def add(self, new: Attempt) -> None:
         self.attempts.append(new)
+        self.steps += new.steps
         if new.points > self.fullest.points:
             self.fullest = new
 
 
-def training_stages(attempts: Sequence[Attempt]) -> list[Stage]:
+def training_stages(attempts: Sequence[Attempt], one_writer: bool) -> list[Stage]:
     """The stages whose curves are evidence. The attempts of all others are side processes."""
     stages: list[Stage] = []
     recent: deque[Stage] = deque(maxlen=_RECENT_STAGES)
-    main: Stage | None = None
+    largest: Stage | None = None
     for attempt in attempts:
         if not attempt.curves:
             continue
-        candidates = sorted((main, *recent) if main else (), key=lambda s: -s.fullest.points)
-        stage = next((stage for stage in candidates if stage.admits(attempt)), None)
+        candidates = sorted((largest, *recent) if largest else (), key=lambda s: -s.fullest.points)
+        stage = next((stage for stage in candidates if one_writer or stage.admits(attempt)), None)
         if stage:
             stage.add(attempt)
         else:
             stage = Stage(attempt)
             stages.append(stage)
             recent.append(stage)
-        if main is None or stage.fullest.points > main.fullest.points:
-            main = stage
-    return [stage for stage in stages if main and _is_training(stage, main)]
+        if largest is None or stage.fullest.points > largest.fullest.points:
+            largest = stage
+    if not stages:
+        return []
+    # An evaluation can log as much as the training did, but it cannot come first.
+    most = max(stage.steps for stage in stages)
+    main = next(stage for stage in stages if 4 * stage.steps >= most)
+    return [stage for stage in stages if _is_training(stage, main)]
 
 
 def _is_training(stage: Stage, main: Stage) -> bool:

@@ -11,7 +11,7 @@ from tfrepair._errors import TfrepairError
 
 
 @contextmanager
-def lock_folder(folder: str, busy_message: str) -> Iterator[None]:
+def lock_folder(folder: str, busy_message: str, *, shared: bool = False) -> Iterator[None]:
     """Hold an advisory lock, which the kernel releases if we are killed."""
     if sys.platform == "win32":
         yield
@@ -21,7 +21,7 @@ def lock_folder(folder: str, busy_message: str) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             raise TfrepairError(busy_message) from None
         except OSError:
