@@ -59,7 +59,8 @@ def build_app(only: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_top)
-    for name in [only] if only in COMMANDS else COMMANDS:
+    needed = [only] if only in COMMANDS else [] if only == "--version" else COMMANDS
+    for name in needed:
         app.command(name)(import_module(f"tfrepair._cli.{COMMANDS[name]}").command)
     return app
 
@@ -84,3 +85,5 @@ def main() -> None:
         if stop.code == INTERRUPTED:  # typer has caught the interrupt
             say("interrupted")
         raise
+    finally:
+        gc.freeze()  # spares the collection at exit

@@ -85,33 +85,43 @@ class Tally(NamedTuple):
 
     def then(self, later: "Tally") -> "Tally":
         """The tally of these values followed by `later`'s."""
-        gap = later.first - self.last
-        min_gap, max_gap = self.min_gap, self.max_gap
-        for rise in (gap, later.min_gap, later.max_gap):
+        # Called for each tag of each block, so it avoids attribute look-ups and calls.
+        points, size, first, last, low, high, backs, back_to, repeats = self[:9]
+        min_gap, max_gap, first_time, _, non_finite, forms, described, plugin = self[9:]
+        points2, size2, first2, last2, low2, high2, backs2, back_to2, repeats2 = later[:9]
+        min_gap2, max_gap2, _, last_time2, non_finite2, forms2, described2, plugin2 = later[9:]
+        gap = first2 - last
+        for rise in (gap, min_gap2, max_gap2):
             if rise > 0:
                 if rise < min_gap or not min_gap:
                     min_gap = rise
                 if rise > max_gap:
                     max_gap = rise
-        return Tally(
-            self.points + later.points,
-            self.size + later.size,
-            self.first,
-            later.last,
-            min(self.low, later.low),
-            max(self.high, later.high),
-            self.backs + later.backs + (gap < 0),
-            max(self.back_to, later.back_to, later.first if gap < 0 else MIN_STEP),
-            self.repeats + later.repeats + (gap == 0),
+        if gap < 0 or backs2:
+            backs += backs2 + (gap < 0)
+            back_to = max(back_to, back_to2, first2 if gap < 0 else MIN_STEP)
+        if described2 and not described:
+            described, plugin = DESCRIBED_LATER, plugin2
+        fields = (
+            points + points2,
+            size + size2,
+            first,
+            last2,
+            low if low < low2 else low2,
+            high if high > high2 else high2,
+            backs,
+            back_to,
+            repeats + repeats2 + (gap == 0),
             min_gap,
             max_gap,
-            self.first_time,
-            later.last_time,
-            self.non_finite + later.non_finite,
-            self.forms | later.forms,
-            self.described or min(later.described, DESCRIBED_LATER),
-            self.plugin if self.described else later.plugin,
+            first_time,
+            last_time2,
+            non_finite + non_finite2,
+            forms | forms2,
+            described,
+            plugin,
         )
+        return tuple.__new__(Tally, fields)
 
 
 Tallies = dict[bytes, Tally]

@@ -69,12 +69,13 @@ HOT void *append(Batch *b, List *list, size_t item_size) {
 }
 
 HOT int same_bytes(const uint8_t *a, const uint8_t *b, size_t n) {
+    uint64_t differ = 0;
     if (n < 8) {
-        while (n--) if (a[n] != b[n]) return 0;
-        return 1;
+        while (n--) differ |= a[n] ^ b[n];
+        return !differ;
     }
-    for (size_t i = 0; i + 8 < n; i += 8) if (load64(a + i) != load64(b + i)) return 0;
-    return load64(a + n - 8) == load64(b + n - 8);
+    for (size_t i = 0; i + 8 < n; i += 8) differ |= load64(a + i) ^ load64(b + i);
+    return !(differ | (load64(a + n - 8) ^ load64(b + n - 8)));
 }
 
 static int grow_slots(Batch *b) {

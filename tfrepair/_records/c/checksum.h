@@ -27,6 +27,10 @@ HOT uint64_t crc_word(uint64_t crc, uint64_t word) {
     __asm__ volatile("crc32q %1, %0" : "+r"(crc) : "r"(word));
     return crc;
 }
+HOT uint32_t crc_half_word(uint32_t crc, uint32_t half) {
+    __asm__ volatile("crc32l %1, %0" : "+r"(crc) : "r"(half));
+    return crc;
+}
 HOT uint32_t crc_byte(uint32_t crc, uint8_t byte) {
     __asm__ volatile("crc32b %1, %0" : "+r"(crc) : "q"(byte));
     return crc;
@@ -41,6 +45,10 @@ static int has_crc_instruction(void) { return 1; }
 #endif
 HOT uint64_t crc_word(uint64_t crc, uint64_t word) {
     __asm__ volatile(".arch_extension crc\ncrc32cx %w0, %w0, %x1" : "+r"(crc) : "r"(word));
+    return crc;
+}
+HOT uint32_t crc_half_word(uint32_t crc, uint32_t half) {
+    __asm__ volatile(".arch_extension crc\ncrc32cw %w0, %w0, %w1" : "+r"(crc) : "r"(half));
     return crc;
 }
 HOT uint32_t crc_byte(uint32_t crc, uint8_t byte) {
@@ -113,6 +121,7 @@ HOT uint32_t crc_of(const uint8_t *p, size_t n) {
         uint64_t crc = 0xFFFFFFFFu;
         for (; n >= 3 * LANE; p += 3 * LANE, n -= 3 * LANE) crc = crc_three_lanes(crc, p);
         for (; n >= 8; p += 8, n -= 8) crc = crc_word(crc, load64(p));
+        if (n >= 4) { crc = crc_half_word((uint32_t)crc, load32(p)); p += 4; n -= 4; }
         while (n--) crc = crc_byte((uint32_t)crc, *p++);
         return ~(uint32_t)crc;
     }

@@ -47,8 +47,8 @@ static double as_half(uint16_t bits) {
 
 HOT void set_number(Value *v, uint64_t raw) {
     double number;
-    switch (v->dtype) {
-    case DT_FLOAT: number = as_float((uint32_t)raw); break;
+    if (v->dtype == DT_FLOAT) number = as_float((uint32_t)raw); /* nearly always */
+    else switch (v->dtype) {
     case DT_DOUBLE: number = as_double(raw); break;
     case DT_BFLOAT16: number = as_float((uint32_t)raw << 16); break;
     case DT_HALF: number = as_half((uint16_t)raw); break;
