@@ -103,4 +103,4 @@ def _commas(counts: NDArray[np.integer], ending: str) -> NDArray[np.object_]:
     used = np.flatnonzero(np.bincount(counts))
     by_count = np.empty(counts.max(initial=0) + 1, object)
     by_count[used] = objects(["," * count + ending for count in used.tolist()])
-    return by_count[counts]
+    return by_count.take(counts)

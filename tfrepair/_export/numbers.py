@@ -23,7 +23,7 @@ POINT = np.dtype(
         ("wall_time", "f8"),
         ("bits", "i8"),
         ("tag", "i4"),
-        ("row", "u4"),  # in a wide table
+        ("row", "u4"),  # in a wide table; in a long one, the index of the run
         ("type", "u1"),
     ]
 )
@@ -78,6 +78,13 @@ class Numbers(NamedTuple):
         dtype = dtype_for(types)
         return self.doubles() if dtype == "float64" else self.bits.view(dtype)
 
+    def exactly(self) -> NDArray[Any]:
+        """The numbers in the one dtype that holds them all, or else as Python's own."""
+        types = self.joined_types()
+        if not is_rounded(types):
+            return self.cast(types)
+        return np.where(self.types == FLOAT, self.doubles().astype(object), self.integers())
+
 
 def dtype_for(types: int) -> str:
     if types & FLOAT or not types or (types & NEGATIVE and types & HUGE):
@@ -90,6 +97,26 @@ def is_rounded(types: int) -> bool:
     return bool(types & LONG) and dtype_for(types) == "float64"
 
 
+def _types_of(integers: NDArray[np.int64], unsigned: NDArray[np.bool_] | bool) -> NDArray[np.uint8]:
+    types = np.where(integers >= 0, NATURAL, np.where(unsigned, HUGE, NEGATIVE)).astype(np.uint8)
+    types[(integers > _LAST_EXACT) | (integers < -_LAST_EXACT) | (types == HUGE)] |= LONG
+    return types
+
+
+def numbers_of(values: NDArray[Any]) -> Numbers:
+    """The inverse of `Numbers.exactly`."""
+    if values.dtype.kind == "f":
+        return Numbers.plain(values)
+    if values.dtype != object:
+        bits = values.view(np.int64)
+        return Numbers(bits, _types_of(bits, values.dtype.kind == "u"))
+    numbers = Numbers.plain(values.astype(np.float64))
+    chosen = np.array([isinstance(value, int) for value in values], bool)
+    bits = (values[chosen] % 2**64).astype(np.uint64).view(np.int64)
+    numbers.bits[chosen], numbers.types[chosen] = bits, _types_of(bits, values[chosen] > 0)
+    return numbers
+
+
 def points_of(rows: NDArray[np.void], tags: NDArray[np.int32]) -> Points:
     """From a scanner's rows that hold numbers, and the index of each one's tag."""
     points = np.zeros(len(rows), POINT)
@@ -100,9 +127,7 @@ def points_of(rows: NDArray[np.void], tags: NDArray[np.int32]) -> Points:
         dtypes, bits = rows["dtype"][integers], points["bits"][integers]
         narrow = (dtypes != INT64) & (dtypes != UINT64)  # the scanner made doubles of these
         bits[narrow] = bits[narrow].view(np.float64)
-        types = np.where(bits >= 0, NATURAL, np.where(dtypes == UINT64, HUGE, NEGATIVE))
-        types[(bits > _LAST_EXACT) | (bits < -_LAST_EXACT) | (types == HUGE)] |= LONG
-        points["bits"][integers], points["type"][integers] = bits, types
+        points["bits"][integers], points["type"][integers] = bits, _types_of(bits, dtypes == UINT64)
     return points
 
 

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from typing import IO, Literal
 
 import numpy as np
@@ -24,17 +23,16 @@ def sorted_by(key: str, parts: Iterable[Points], whole: int = 0) -> Iterator[Ite
     """
     size = max(IN_MEMORY, 8 * whole)
     batches = (_in_order(batch, key) for batch in gathered(parts, size))
-    first = next(batches, None)
-    if first is None or len(first) < size:
-        yield [] if first is None else [first]
+    batch = next(batches, None)
+    if batch is None or len(batch) < size:
+        yield [] if batch is None else [batch]
         return
     with ExitStack() as stack:
         with _temporary_errors():
             merge = _Merge(stack.enter_context(tempfile.TemporaryFile()), key, size)
-        batches, first = (batch for batch in chain([first], batches)), None
-        for batch in batches:
+        while batch is not None:
             merge.add(batch)
-        del batch
+            batch = next(batches, None)
         yield merge
 
 

@@ -1,0 +1,103 @@
+from typing import Annotated, Any
+
+import typer
+
+from tfrepair._cli import shared, summary
+from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
+from tfrepair._options import one_of
+from tfrepair._report import Report
+from tfrepair._storage.urls import shown
+from tfrepair._words import counted
+
+_MAX_WARNINGS = 5
+
+To = Annotated[
+    str,
+    typer.Option(metavar="FORMAT", help="csv, parquet, jsonl, keras-csv or kaldi-report."),
+]
+Long = Annotated[
+    bool, typer.Option("--long", help="One table of scalars for all runs, with a row a point.")
+]
+Tags = Annotated[
+    list[str] | None,
+    typer.Option("--tag", metavar="GLOB", help="Only these tags. May be repeated."),
+]
+Kinds = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="LIST",
+        help="A comma list of scalars, histograms, distributions, pr_curves, text, images, audio "
+        "and hparams.  [default: all]",
+    ),
+]
+Key = Annotated[
+    str | None,
+    typer.Option("--key", metavar="KEY", help="A kaldi-report's figure.  [default: accuracy]"),
+]
+OutputName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A kaldi-report's network output.  [default: output]"),
+]
+
+
+def command(
+    path: shared.Path,
+    out: shared.Out = None,
+    to: To = "csv",
+    long: Long = False,
+    tag: Tags = None,
+    kinds: Kinds = None,
+    key: Key = None,
+    output_name: OutputName = None,
+    overwrite: shared.Overwrite = False,
+    format: shared.Format = "text",
+    strict: shared.Strict = False,
+    purge: shared.Purge = None,
+    rerun: shared.Rerun = "split",
+    run: shared.Runs = None,
+    jobs: shared.Jobs = None,
+    scheduler: shared.Scheduler = None,
+    verbose: shared.Verbose = False,
+    purge_orphaned_data: shared.PurgeOrphanedData = None,
+) -> None:
+    """Write the repaired history as tables and media, complete and unsampled."""
+    from tfrepair._export.run import export
+
+    if format.lower() in ("csv", "parquet", "jsonl"):
+        raise typer.BadParameter(f"--format is for the report; use --to {format.lower()}")
+    format = one_of("--format", format, ("text", "json"))
+    out = shared.needs_out(out)
+    options: dict[str, Any] = shared.reading(
+        purge, rerun, run, jobs, scheduler, purge_orphaned_data
+    )
+    options.update(
+        to=to, long=long, tag=tag, kinds=kinds or "all", key=key, output_name=output_name
+    )
+    with progress_bar("Exporting") as progress:
+        report = export(path, out, overwrite=overwrite, progress=progress, **options)
+    if format == "json":
+        show_json(report.to_dict())
+    elif verbose:
+        show("\n".join([*summary.describe_runs(report, verbose), _verdict(report, out)]))
+    else:
+        _warn_of_gaps(report)
+        show(_verdict(report, out))
+    finish(report, strict)
+
+
+def _warn_of_gaps(report: Report) -> None:
+    gaps = [finding for finding in report.findings if finding.id == "malformed-value"]
+    for finding in gaps[:_MAX_WARNINGS]:
+        say(f"warning: in the run '{finding.run}', {finding.message}")
+    if len(gaps) > _MAX_WARNINGS:
+        say(f"warning: {len(gaps) - _MAX_WARNINGS:,} more like that; see them with --verbose")
+
+
+def _verdict(report: Report, out: str) -> str:
+    changes = summary.what_changed(report)
+    written = len(report.runs) - sum(finding.id == "run-failed" for finding in report.findings)
+    if not written:
+        return f"Nothing was written: {changes}."
+    files = counted(len({name for run in report.runs for name in run.outputs}), "file")
+    place = paint(shown(out), bold=True)
+    return f"Exported {counted(written, 'run')} to {place}, as {files}: {changes}."

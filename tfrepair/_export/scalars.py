@@ -1,0 +1,97 @@
+"""The tables of scalars: a wide one for each run, or a long one for all."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrepair._errors import TfrepairError
+from tfrepair._export.folder import RunFolder
+from tfrepair._export.names import as_text, column_names
+from tfrepair._export.numbers import FLOAT, POINT, Numbers, Points, gathered
+from tfrepair._export.selection import Contents
+from tfrepair._export.sorting import sorted_by
+from tfrepair._export.table import FLOATS, INTEGERS, TEXT, Batch, Column, Labels
+from tfrepair._export.wide import aligned
+
+MAX_EMPTY_CELLS = 2_000_000_000  # each costs a comma in CSV, and memory in Parquet's writer
+_LONG_BATCH = 1 << 18
+
+
+class ScalarStats:
+    """What the scalars that have passed were like, by tag."""
+
+    def __init__(self, tags: Sequence[str]) -> None:
+        self.tags = tags
+        self.count = 0
+        self.types = np.zeros(len(tags), np.uint8)  # joined
+        self.last = np.zeros(len(tags), POINT)
+
+    def add(self, points: Points) -> None:
+        self.count += len(points)
+        codes, types = points["tag"].astype(np.intp), points["type"]
+        if (types == FLOAT).all():
+            self.types[codes] |= FLOAT
+        else:
+            np.bitwise_or.at(self.types, codes, types)
+        lasts = np.full(len(self.tags), -1)
+        np.maximum.at(lasts, codes, np.arange(len(codes)))
+        self.last[lasts >= 0] = points[lasts[lasts >= 0]]
+
+
+def write_wide(points: Iterable[Points], stats: ScalarStats, folder: RunFolder) -> None:
+    """`stats` must be complete once `points` is used up."""
+    tags = len(stats.tags)
+    with sorted_by("step", points) as by_step:
+        if folder.format != "jsonl" and stats.count * (tags - 1) > MAX_EMPTY_CELLS:
+            _refuse_if_mostly_empty(by_step, stats)
+        names = column_names(stats.tags, ["wall_time", "step"], "tag")
+        columns = [Column("wall_time", FLOATS), Column("step", INTEGERS)]
+        columns += map(Column, names, stats.types.tolist())
+        write = folder.table("scalars", columns)
+        for batch in aligned(by_step, tags):
+            write(batch)
+
+
+def _refuse_if_mostly_empty(by_step: Iterable[Points], stats: ScalarStats) -> None:
+    tags, empty = len(stats.tags), 0
+    for batch in aligned(by_step, tags):
+        empty += batch.size * tags - len(batch.cells.rows if batch.cells else ())
+        if empty > MAX_EMPTY_CELLS:
+            raise TfrepairError(
+                f"a column for each of its {tags:,} tags would leave more than "
+                f"{MAX_EMPTY_CELLS:,} cells empty; use --long, --to jsonl or --tag"
+            )
+
+
+def long_columns(types: int) -> list[Column]:
+    """For values of these joined types."""
+    labels = [Column("run", TEXT), Column("tag", TEXT)]
+    return [*labels, Column("step", INTEGERS), Column("wall_time", FLOATS), Column("value", types)]
+
+
+def long_batches(runs: Sequence[Contents]) -> Iterator[Batch]:
+    names = [as_text(contents.output.name) for contents in runs]
+    tags = list(dict.fromkeys(tag for contents in runs for tag in contents.scalar_codes))
+    codes = {tag: code for code, tag in enumerate(tags)}
+
+    def parts() -> Iterator[Points]:
+        for index, contents in enumerate(runs):
+            for chunk in contents.chunks():
+                points = contents.scalars(chunk, codes)
+                points["row"] = index
+                yield points
+
+    for points in gathered(parts(), _LONG_BATCH):
+        labels = _used(points["row"], names), _used(points["tag"], tags)
+        place = Numbers.plain(points["step"]), Numbers.plain(points["wall_time"])
+        yield Batch([*labels, *place, Numbers.of(points)])
+
+
+def _used(codes: NDArray[Any], values: Sequence[str]) -> Labels:
+    """With no more values than these rows need."""
+    is_used = np.zeros(len(values), bool)
+    is_used[codes] = True
+    renumbered = is_used.cumsum(dtype=np.int32) - 1
+    return Labels(renumbered[codes], [values[code] for code in np.flatnonzero(is_used).tolist()])

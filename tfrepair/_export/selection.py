@@ -1,0 +1,123 @@
+"""Chooses values by tag and kind. One tag can hold several kinds, as PyTorch allows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrepair._errors import TfrepairError
+from tfrepair._events.kinds import kind_of, spell
+from tfrepair._events.values import MalformedValue
+from tfrepair._export.numbers import Points, points_of
+from tfrepair._history.plan import RunPlan
+from tfrepair._history.points import Chunk, Point, chunks_of, points_in
+from tfrepair._history.stream import OutputRun
+from tfrepair._options import as_tuple, matches_any, one_of
+from tfrepair._progress import Advance
+from tfrepair._records.batch import Form
+from tfrepair._report import Finding, finding
+from tfrepair._words import counted, quoted
+
+_ALIASES = {"compressedhistograms": "distributions", "pr-curves": "pr_curves", "audios": "audio"}
+_OWN_KINDS = {
+    Form.SIMPLE: "scalars",
+    Form.HISTOGRAM: "histograms",
+    Form.IMAGE: "images",
+    Form.AUDIO: "audio",
+}
+_TENSORS = 1 << Form.SCALAR_TENSOR | 1 << Form.TENSOR
+
+
+class Selection(NamedTuple):
+    kinds: frozenset[str]
+    tags: tuple[str, ...] = ()  # globs; none selects every tag
+
+
+def kinds_from(given: str | Iterable[str], allowed: tuple[str, ...]) -> frozenset[str]:
+    """The kinds in a comma list, or in several. `all` stands for all that are allowed."""
+    words = [word.strip() for part in as_tuple(given) for word in part.split(",") if word.strip()]
+    if not words:
+        raise TfrepairError(f"kinds is empty; give all, or some of {', '.join(allowed)}")
+    aliases = {kind.removesuffix("s"): kind for kind in allowed} | _ALIASES
+    kinds = {one_of("kinds", aliases.get(word.lower(), word), ("all", *allowed)) for word in words}
+    return frozenset(allowed if "all" in kinds else kinds)
+
+
+class Contents:
+    """The chosen values of one run, and a count of those that had to be left out."""
+
+    def __init__(self, output: OutputRun, selection: Selection) -> None:
+        self.output = output
+        self.matched = False  # whether any tag matches the globs, whatever its kind
+        self._forms: dict[str, dict[str, int]] = {}  # by kind and tag, a bit for each Form
+        self._malformed: dict[str, tuple[int, str]] = {}
+        for raw, tally in output.tallies().items():
+            tag = spell(raw)
+            matches = not selection.tags or matches_any(tag, selection.tags)
+            self.matched |= matches
+            # TF1's forms tell their own kind. A tensor has that of the tag's first metadata.
+            forms = [(1 << form, kind) for form, kind in _OWN_KINDS.items()]
+            kind = kind_of(raw, tally._replace(forms=tally.forms & _TENSORS))
+            forms.append((_TENSORS | (kind == "hparams") << Form.NO_VALUE, kind))
+            for bits, kind in forms:
+                if (
+                    tally.forms & bits
+                    and kind in selection.kinds
+                    and (matches or kind == "hparams")
+                ):
+                    by_tag = self._forms.setdefault(kind, {})
+                    by_tag[tag] = by_tag.get(tag, 0) | tally.forms & bits
+        self.scalar_codes = {tag: code for code, tag in enumerate(self.tags("scalars"))}
+
+    @property
+    def kinds(self) -> list[str]:
+        return list(self._forms)
+
+    def tags(self, kind: str) -> list[str]:
+        """In the order in which they first appear."""
+        return list(self._forms.get(kind, ()))
+
+    def chunks(self, advance: Advance | None = None) -> Iterator[Chunk]:
+        for chunk in chunks_of(self.output.chunks() if self._forms else ()):
+            yield chunk
+            if advance:
+                advance(len(chunk.records))
+
+    def _rows_of(self, kind: str, chunk: Chunk) -> NDArray[np.bool_]:
+        by_tag = self._forms.get(kind, {})
+        forms = np.array([by_tag.get(tag, 0) for tag in chunk.tags] + [0], np.uint16)
+        result: NDArray[np.bool_] = (forms[chunk.rows["tag"]] >> chunk.rows["form"] & 1) != 0
+        return result
+
+    def scalars(self, chunk: Chunk, codes: Mapping[str, int] | None = None) -> Points:
+        """A point's tag is given by `codes`, or else by `scalar_codes`."""
+        codes = self.scalar_codes if codes is None else codes
+        chosen, is_number = self._rows_of("scalars", chunk), chunk.is_number()
+        for point in points_in(chunk, wrong) if (wrong := chosen & ~is_number).any() else ():
+            self.leave_out(point, MalformedValue("a scalar's tensor is not one real number"))
+        chosen &= is_number
+        rows = chunk.rows if chosen.all() else chunk.rows.compress(chosen)
+        by_index = np.array([codes.get(tag, -1) for tag in chunk.tags], np.int32)
+        return points_of(rows, by_index[rows["tag"]])
+
+    def values(self, kind: str, chunk: Chunk) -> Iterator[Point]:
+        if kind in self._forms and (chosen := self._rows_of(kind, chunk)).any():
+            yield from points_in(chunk, chosen)
+
+    def leave_out(self, point: Point, error: MalformedValue) -> None:
+        count, cause = self._malformed.get(point.tag, (0, f"at step {point.step:,}, {error}"))
+        self._malformed[point.tag] = count + 1, cause
+
+    def findings(self, plan: RunPlan) -> Iterator[Finding]:
+        for tag, (count, cause) in self._malformed.items():
+            yield finding(
+                "malformed-value",
+                f"{counted(count, 'value')} of {quoted(tag)} left out: {cause}; "
+                "tfrepair.EventReader gives every value as it was written",
+                path=plan.run.path,
+                run=plan.run.name,
+                tag=tag,
+                count=count,
+                severity="warning",
+            )
