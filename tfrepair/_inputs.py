@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from tfrepair._errors import TfrepairError
 from tfrepair._logdir import Run, find_runs, is_event_file
 from tfrepair._options import PathLike
+from tfrepair._progress import Progress
 from tfrepair._storage.stores import store_for
 
 KALDI_LOG = re.compile(
@@ -16,20 +17,35 @@ KALDI_LOG = re.compile(
 
 
 @contextmanager
-def open_runs(paths: PathLike | Iterable[PathLike]) -> Iterator[list[Run]]:
-    """The runs under `paths`, which can be read until the context ends."""
+def open_runs(
+    paths: PathLike | Iterable[PathLike], progress: Progress | None = None
+) -> Iterator[list[Run]]:
+    """The runs under `paths`, which can be read until the context ends.
+
+    `progress` is called only while a log of another format is imported.
+    """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    yield find_runs([os.fspath(path) for path in given])
+    names = dict.fromkeys(os.fspath(path) for path in given)
+    others = dict.fromkeys(filter(is_imported, names))
+    logs = [name for name in names if name not in others]
+    runs = find_runs(logs) if logs or not others else []
+    with ExitStack() as stack:
+        for path in others:
+            from tfrepair._imports.sources import open_imported
+
+            runs.append(stack.enter_context(open_imported(path, progress=progress)).run)
+        yield runs
 
 
 def is_imported(path: str) -> bool:
     """Whether `path` is for an importer: a file that is no event file, or a Kaldi experiment."""
+    if is_event_file(os.path.basename(path)):
+        return False
     try:
         store, location = store_for(path)
         if not store.is_folder(location):
-            entry = store.entry(location)
-            return not entry.problem and not is_event_file(entry.name)
-        if kaldi_log_folder(path) is None:
+            return not store.entry(location).problem
+        if kaldi_log_folder(location) is None:
             return False
         folders = store.walk(location, lambda _, name: is_event_file(name))
         return not any(folder.entries for folder in folders)

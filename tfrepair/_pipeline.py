@@ -1,7 +1,6 @@
 """Plans every run and hands it to a task, on as many cores as pay off. Results keep their order."""
 
 import posixpath
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
@@ -10,7 +9,7 @@ from tfrepair._history.names import writer_of
 from tfrepair._history.plan import RunPlan, plan_run, purge_family, scan_run
 from tfrepair._history.scan import FileScan
 from tfrepair._history.state import RunState
-from tfrepair._logdir import Run
+from tfrepair._logdir import SPLIT_OFF, Run
 from tfrepair._options import Options
 from tfrepair._progress import Progress, advancing
 from tfrepair._report import Finding, Report, RunReport, finding
@@ -20,8 +19,6 @@ from tfrepair._workers import Work, run_all
 Value = TypeVar("Value")
 Task = Callable[[RunPlan, Work], Value]
 """Does a command's work for one run. It must be picklable, and so must what it returns."""
-
-_SPLIT_OFF = re.compile(r"(^|/)(attempt|orphans)-\d+$")
 
 
 class Outcome(Generic[Value]):
@@ -50,7 +47,7 @@ def process(
     sizes = [sum(run.size for run in family) for family in families]
     job = _FamilyJob(options, task)
     advance = advancing(progress, passes * sum(sizes))
-    if options.scheduler:
+    if options.scheduler and not any(map(_restater, runs)):  # encoded events are on this host
         from tfrepair._cluster import run_on_cluster
 
         done = run_on_cluster(options.scheduler, job, families, sizes, advance, passes)
@@ -87,7 +84,9 @@ def families_of(runs: Sequence[Run]) -> list[list[Run]]:
     def processes_of(run: Run) -> set[object]:
         if (run.path, run.name) not in processes:
             found: set[object] = {writer_of(file.base_name).process for file in run.files}
-            processes[run.path, run.name] = set() if _SPLIT_OFF.search(run.name) else found - {None}
+            processes[run.path, run.name] = (
+                set() if SPLIT_OFF.fullmatch(run.name) else found - {None}
+            )
         return processes[run.path, run.name]
 
     for run in runs:
@@ -105,6 +104,11 @@ def _folders_above(run: Run) -> Iterator[tuple[str, str]]:
     while name != ".":
         name = posixpath.dirname(name) or "."
         yield run.path, name
+
+
+def _restater(run: Run) -> Callable[[RunPlan], RunPlan] | None:
+    """The store of an imported log turns places among its events into the user's lines."""
+    return getattr(run.files[0].store, "restate", None) if run.files else None
 
 
 def failure(run: Run, cause: str) -> Outcome[Value]:
@@ -142,6 +146,8 @@ class _FamilyJob(Generic[Value]):
     def _finish(self, state: RunState, work: Work) -> Outcome[Value]:
         try:
             plan = plan_run(state, self.options)
+            if restate := _restater(state.run):
+                plan = restate(plan)
             value = self.task(plan, work)
         except _FAILURES as error:
             return failure(state.run, explain(error))

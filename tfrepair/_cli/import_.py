@@ -1,0 +1,69 @@
+from typing import Annotated, cast
+
+import typer
+
+from tfrepair._cli import shared, summary
+from tfrepair._cli.terminal import finish, paint, progress_bar, show, show_json
+from tfrepair._imports.importing import Format, import_logs
+from tfrepair._options import one_of
+from tfrepair._report import Report
+from tfrepair._storage.urls import shown
+from tfrepair._words import counted
+
+_PATH_HELP = "A Keras or Lightning CSV file, a trainer_state.json, or a Kaldi experiment."
+_CLOCK = "Wall times are made up: row N is at N seconds after 1970 began, so plot by step."
+
+
+def command(
+    path: Annotated[str, typer.Argument(metavar="PATH", help=_PATH_HELP, show_default=False)],
+    out: shared.Out = None,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="keras|lightning|huggingface|kaldi",
+            help="The format.  [default: recognised by content]",
+        ),
+    ] = None,
+    dry_run: shared.DryRun = False,
+    overwrite: shared.Overwrite = False,
+    format: shared.Format = "text",
+    strict: shared.Strict = False,
+    purge: shared.Purge = None,
+    rerun: shared.Rerun = "split",
+    run: shared.Runs = None,
+    jobs: shared.Jobs = None,
+    verbose: shared.Verbose = False,
+) -> None:
+    """Turn a Keras, Lightning, Hugging Face or Kaldi log into event files."""
+    format = one_of("--format", format, ("text", "json"))
+    out = (out or "") if dry_run else shared.needs_out(out)
+    reading = shared.reading(purge, rerun, run, jobs, None, None)
+    del reading["scheduler"]
+    with progress_bar("Importing") as progress:
+        report = import_logs(
+            path,
+            out,
+            source=cast(Format | None, source),
+            overwrite=overwrite,
+            dry_run=dry_run,
+            progress=progress,
+            **reading,
+        )
+    if format == "json":
+        show_json(report.to_dict())
+    else:
+        lines = summary.describe_runs(report, verbose, all_tags=dry_run)
+        show("\n".join([*lines, _verdict(report, out, dry_run)]))
+    finish(report, strict)
+
+
+def _verdict(report: Report, out: str, dry_run: bool) -> str:
+    (run,) = report.runs
+    rows, changes = counted(run.records, "row"), summary.what_changed(report)
+    if dry_run:
+        return f"Dry run over {rows}: {changes}. Nothing was written."
+    if not run.outputs:
+        return f"Nothing was written: {changes}."
+    written = f"{counted(len(run.outputs), 'run')} in {paint(shown(out), bold=True)}"
+    return f"Imported {rows} as {written}: {changes}.\n{_CLOCK}"

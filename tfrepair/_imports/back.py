@@ -1,0 +1,90 @@
+"""`export` to the formats that logs are imported from."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+
+from tfrepair._errors import TfrepairError
+from tfrepair._imports import kaldi_report, keras_csv
+from tfrepair._inputs import open_runs
+from tfrepair._logdir import Run
+from tfrepair._options import Options, PathLike
+from tfrepair._output.base import Unit
+from tfrepair._output.outputs import open_output
+from tfrepair._pipeline import process, report_of
+from tfrepair._progress import Progress
+from tfrepair._report import Report
+from tfrepair._storage.base import relative
+from tfrepair._words import some_of
+
+
+def export_back(
+    to: str,
+    path: PathLike,
+    out: PathLike,
+    *,
+    options: Options,
+    tags: tuple[str, ...],
+    key: str | None,
+    output_name: str | None,
+    overwrite: bool,
+    progress: Progress | None,
+) -> Report:
+    """`to` is `keras-csv`, which takes `tags`, or `kaldi-report`, which takes the two after it."""
+    if to == "kaldi-report" and tags:
+        raise TfrepairError("a Kaldi report has no tags to choose; use --key and --output-name")
+    if to != "kaldi-report" and (key or output_name):
+        raise TfrepairError("--key and --output-name apply only to --to kaldi-report")
+    with (
+        open_runs(os.fspath(path), progress) as runs,
+        open_output(out, runs=runs, overwrite=overwrite, gets_event_files=False) as output,
+    ):
+        with output.sink.unit() as unit:
+            if to == "kaldi-report":
+                chosen = key or "accuracy", output_name or "output"
+                report = _write_kaldi_reports(runs, options, progress, unit, *chosen)
+            else:
+                report = _write_keras_tables(runs, options, progress, unit, tags)
+        if unit.names:
+            output.publish(unit.names)
+        return report
+
+
+def _write_keras_tables(
+    runs: Sequence[Run],
+    options: Options,
+    progress: Progress | None,
+    unit: Unit,
+    tags: tuple[str, ...],
+) -> Report:
+    outcomes = process(runs, options, partial(keras_csv.read_histories, tags), progress)
+    histories = [history for outcome in outcomes for history in outcome.value or ()]
+    if not histories and not any(outcome.failed for outcome in outcomes):
+        what = f"no scalar matches {some_of(tags)}" if tags else "it holds no scalars"
+        raise TfrepairError(f"{runs[0].path}: {what}")
+    for name, columns in keras_csv.tables_of(histories):
+        with unit.open(name) as file:
+            keras_csv.write_table(file, columns)
+    return report_of(outcomes)
+
+
+def _write_kaldi_reports(
+    runs: Sequence[Run],
+    options: Options,
+    progress: Progress | None,
+    unit: Unit,
+    key: str,
+    output_name: str,
+) -> Report:
+    outcomes = process(runs, options, partial(kaldi_report.read_curves, key, output_name), progress)
+    known: set[str] = set()
+    for outcome in outcomes:
+        tags, curves = outcome.value or ([], {})
+        known.update(tags)
+        if text := kaldi_report.report_text(key, output_name, curves):
+            unit.write(relative(outcome.report.name, kaldi_report.FILE), text.encode())
+    if not unit.names and not any(outcome.failed for outcome in outcomes):
+        raise TfrepairError(
+            f"{runs[0].path}: {kaldi_report.why_no_report(key, output_name, known)}"
+        )
+    return report_of(outcomes)

@@ -1,0 +1,181 @@
+"""`repair` of a CSV log: its own lines, without those that are orphaned or cannot be read.
+
+The rows of a history that a rerun replaced go to `NAME.attempt-N.csv` beside OUT.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrepair._errors import TfrepairError, explain
+from tfrepair._history.plan import RunPlan
+from tfrepair._history.points import chunks_of
+from tfrepair._imports.attempts import aside_tag
+from tfrepair._imports.rows import Ints
+from tfrepair._imports.sources import open_imported
+from tfrepair._imports.table import Table
+from tfrepair._options import Options
+from tfrepair._output.locks import no_interrupts
+from tfrepair._output.staging import sync_folder
+from tfrepair._pipeline import process, report_of
+from tfrepair._progress import Progress
+from tfrepair._report import Report
+from tfrepair._storage import urls
+from tfrepair._storage.base import OWN_PREFIX
+from tfrepair._words import quoted
+from tfrepair._workers import Work
+
+_DROPPED = -1
+_EPOCHS = ("epoch", aside_tag("epoch"))
+
+
+class _Homes(NamedTuple):
+    runs: list[str]  # the run itself comes last
+    of_row: NDArray[np.int32]  # an index into `runs`, or _DROPPED
+
+
+def repair_csv(
+    path: str,
+    out: str,
+    *,
+    options: Options,
+    overwrite: bool,
+    dry_run: bool,
+    progress: Progress | None,
+) -> Report:
+    """Write the file `out`, in the dialect of the CSV log at `path`."""
+    with open_imported(path, tables_only=True, progress=progress) as imported:
+        table, lines = imported.source.table, imported.lines()
+        assert table
+        (outcome,) = process([imported.run], options, partial(_find_homes, len(lines)))
+    report, homes = report_of([outcome]), outcome.value
+    if homes is None:
+        return report
+    target = urls.local_path(out or table.text.file.name)
+    stem, suffix = os.path.splitext(target)
+    targets = [*(f"{stem}.{run}{suffix}" for run in homes.runs[:-1]), target]
+    if not dry_run:
+        if urls.is_remote(out) or not out:
+            raise TfrepairError(f"{quoted(urls.shown(out))}: OUT must name a file on a local disk")
+        for name in reversed(targets):
+            _refuse(name, urls.local_path(path), overwrite)
+        _write_whole(targets, _pieces(table, lines, homes))
+    return _naming_files(report, homes.runs, [os.path.basename(name) for name in targets])
+
+
+def _find_homes(count: int, plan: RunPlan, work: Work) -> _Homes:
+    """A row goes where its values do. Lightning's `epoch` alone does not save a row."""
+
+    def rows_in(records: Iterable[bytes], ignored: Sequence[str] = ()) -> Iterator[Ints]:
+        for chunk in chunks_of(records):
+            chosen = (chunk.rows["tag"] >= 0) & ~chunk.has_tag(ignored)
+            yield chunk.rows["wall_time"][chosen].astype(np.int64) - 1
+
+    homes = np.full(count, _DROPPED, np.int32)
+    has_metric = np.zeros(count, bool)
+    for index, output in enumerate(plan.outputs):
+        for rows in rows_in(output.chunks()):
+            homes[rows] = index
+        for rows in rows_in(output.chunks() if plan.state.orphans else (), _EPOCHS):
+            has_metric[rows] = True
+    for rows in rows_in(span.read() for orphans in plan.state.orphans for span in orphans.spans):
+        homes[rows[~has_metric[rows]]] = _DROPPED
+    return _Homes([output.name for output in plan.outputs], homes)
+
+
+def _pieces(table: Table, row_lines: Ints, homes: _Homes) -> Iterator[tuple[int, bytes]]:
+    """Bytes, with the index of the file that they go to.
+
+    A line that begins no row, such as a comment, goes with the row above it.
+    """
+    text, headers, last = table.text, table.headers, len(homes.runs) - 1
+    header_lines = np.array([line for line, _ in headers], np.int64)
+    left_out = np.sort(np.frombuffer(table.left_out, np.int64))
+    by_row = np.concatenate(([homes.of_row[0] if len(row_lines) else last], homes.of_row))
+    preamble: list[str] = []
+    current: dict[int, tuple[object, ...]] = {}  # the header that each file's rows are under
+
+    def piece(home: int, header: int, lines: list[str]) -> tuple[int, bytes]:
+        is_new = home not in current
+        if current.get(home) != headers[header][1][1:]:
+            current[home] = headers[header][1][1:]
+            lines = [*(preamble if is_new else ()), headers[header][1].text, *lines]
+        return home, text.mark * is_new + text.encode(text.newline.join([*lines, ""]))
+
+    first = 1
+    for lines, is_finished in text.lines():
+        if lines and not is_finished and not lines[0].endswith("\r"):
+            lines[0] += headers[0][1].ending  # so that the next row does not run into it
+        numbers = np.arange(first, first + len(lines))
+        first += len(lines)
+        home = by_row[row_lines.searchsorted(numbers, "right")]
+        header = header_lines.searchsorted(numbers, "right") - 1
+        home[header < 0] = last
+        home[left_out.searchsorted(numbers) < left_out.searchsorted(numbers, "right")] = _DROPPED
+        changes = np.flatnonzero(np.diff(home) | np.diff(header)) + 1
+        for start, end in pairwise([0, *changes.tolist(), len(lines)] if lines else ()):
+            if home[start] == _DROPPED:
+                continue
+            if header[start] < 0:
+                preamble += lines[start:end]
+            else:
+                yield piece(int(home[start]), int(header[start]), lines[start:end])
+    for empty in set(range(last + 1)) - current.keys():
+        yield piece(empty, len(headers) - 1, [])
+
+
+def _refuse(target: str, path: str, overwrite: bool) -> None:
+    if os.path.isdir(target) or not os.path.basename(target):
+        raise TfrepairError(
+            f"{target}: it is a folder, and a CSV log is repaired into a file, such as clean.csv; "
+            "for event files use `tfrepair import`"
+        )
+    if not os.path.lexists(target):
+        return
+    if not os.path.isfile(target):
+        raise TfrepairError(f"{target}: it is no regular file; choose another")
+    if os.path.exists(path) and os.path.samefile(target, path):
+        raise TfrepairError(f"{target}: the output is the input; choose another")
+    if not overwrite:
+        raise TfrepairError(f"{target}: it exists; choose another file, or add --overwrite")
+
+
+def _write_whole(targets: Sequence[str], pieces: Iterable[tuple[int, bytes]]) -> None:
+    """OUT comes last, so that it is never there without the files that were split off."""
+    folder = os.path.dirname(targets[-1]) or "."
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with TemporaryDirectory(prefix=f"{OWN_PREFIX}-", dir=folder) as staging:
+            staged = [os.path.join(staging, str(index)) for index in range(len(targets))]
+            for index, data in pieces:
+                with open(staged[index], "ab") as file:
+                    file.write(data)
+            for name in staged:
+                with open(name, "ab") as file:
+                    os.fsync(file.fileno())
+            with no_interrupts():
+                for name, target in zip(staged, targets, strict=True):
+                    os.replace(name, target)
+        sync_folder(folder)
+    except OSError as error:
+        raise TfrepairError(explain(error, targets[-1])) from None
+
+
+def _naming_files(report: Report, runs: Sequence[str], files: Sequence[str]) -> Report:
+    places = {
+        f"run {quoted(run)}": f"file {quoted(file)}" for run, file in zip(runs, files, strict=True)
+    }
+
+    def reworded(message: str) -> str:
+        start, _, place = message.rpartition(" to the ")
+        return f"{start} to the {places[place]}" if place in places else message
+
+    findings = tuple(replace(found, message=reworded(found.message)) for found in report.findings)
+    return Report((replace(report.runs[0], outputs=tuple(files)),), findings)

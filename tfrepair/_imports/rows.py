@@ -1,0 +1,87 @@
+"""What every importer yields: rows of a log, with their values in columns."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Value = float | int | str
+EXACT_LIMIT = 2**53  # a double holds every integer up to here
+
+
+class Points(NamedTuple):
+    """Values in the order of their rows."""
+
+    row: Ints
+    tag: Ints
+    number: NDArray[np.float64]
+    other: NDArray[np.object_]  # text, or an integer that no double holds; else None
+
+    def take(self, chosen: slice | Ints) -> "Points":
+        return Points._make(column[chosen] for column in self)
+
+
+class Rows(NamedTuple):
+    steps: Ints
+    lines: Ints  # where each row begins in its file
+    points: Points  # every row has at least one
+
+    def part(self, start: int, end: int) -> "Rows":
+        points = self.points.take(slice(*np.searchsorted(self.points.row, (start, end))))
+        points = points._replace(row=points.row - start)
+        return Rows(self.steps[start:end], self.lines[start:end], points)
+
+
+class Tags(dict[str, int]):
+    """Numbers each tag when it is first looked up."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: list[str] = []
+
+    def __missing__(self, name: str) -> int:
+        self[name] = len(self.names)
+        self.names.append(name)
+        return self[name]
+
+
+def numbers_at(row: Ints, tag: Ints, number: NDArray[np.float64]) -> Points:
+    return Points(row, tag, number, np.empty(len(row), object))
+
+
+def points_of(values: Sequence[tuple[int, int, Value]]) -> Points:
+    """From each value's row, tag and value."""
+    rows, tags, found = zip(*values, strict=True) if values else ((), (), ())
+    numbers = [value if isinstance(value, float) else 0.0 for value in found]
+    others = [None if isinstance(value, float) else value for value in found]
+    return Points(
+        np.array(rows, np.int64),
+        np.array(tags, np.int64),
+        np.array(numbers, np.float64),
+        np.array(others, object),
+    )
+
+
+def interleave(parts: Iterable[Points]) -> Points:
+    """Join the points of the same rows. Within a row they keep the order of `parts`."""
+    joined = Points._make(map(np.concatenate, zip(*parts, strict=True)))
+    return joined.take(np.argsort(joined.row, kind="stable"))
+
+
+def rows_with_values(steps: Iterable[int], lines: Iterable[int], points: Points) -> Rows:
+    rows = Rows(np.asarray(steps, np.int64), np.asarray(lines, np.int64), points)
+    filled = np.zeros(len(rows.steps), bool)
+    filled[points.row] = True
+    if filled.all():
+        return rows
+    renumbered = np.cumsum(filled, dtype=np.int64)[points.row] - 1
+    return Rows(rows.steps[filled], rows.lines[filled], points._replace(row=renumbered))
+
+
+def whole_number(number: int) -> float | int:
+    """An integer as a double, unless only an int64 holds it."""
+    if EXACT_LIMIT < abs(number) < 2**63:
+        return number
+    return float(str(number))  # `float(number)` raises where this gives infinity
