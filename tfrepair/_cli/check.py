@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from typing import Annotated
 
 import typer
@@ -5,7 +6,12 @@ import typer
 from tfrepair._check import check
 from tfrepair._cli import shared, summary
 from tfrepair._cli.terminal import FOUND_PROBLEMS, SOME_FAILED, progress_bar, show, show_json
+from tfrepair._errors import TfrepairError
+from tfrepair._gate.rules import checked_ids
+from tfrepair._gate.settings import FORMATS, Settings, nearest_settings, settings_in
 from tfrepair._options import one_of
+from tfrepair._report import Report
+from tfrepair._storage.stores import store_for
 from tfrepair._words import counted
 
 
@@ -13,8 +19,32 @@ def command(
     paths: Annotated[
         list[str], typer.Argument(metavar="PATH...", help="Log directories or event files.")
     ],
-    format: shared.Format = "text",
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    format: Annotated[
+        str | None, typer.Option(metavar="|".join(FORMATS), help="How to report.  [default: text]")
+    ] = None,
+    strict: Annotated[
+        bool | None, typer.Option("--strict/--no-strict", help="Fail on warnings too.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Leave out a finding. May be repeated.")
+    ] = None,
+    error: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Fail on a finding. May be repeated.")
+    ] = None,
+    require_tag: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Fail a run that has no such tag. May be repeated."),
+    ] = None,
+    config: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Read [tool.tfrepair] from here, not the nearest pyproject.toml."
+        ),
+    ] = None,
+    no_config: Annotated[bool, typer.Option("--no-config", help="Read no settings.")] = False,
+    whole_runs: Annotated[
+        bool, typer.Option("--whole-runs", help="Check the whole run of each file, and no other.")
+    ] = False,
     purge: shared.Purge = None,
     rerun: shared.Rerun = "split",
     run: shared.Runs = None,
@@ -24,18 +54,61 @@ def command(
     purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Report what is wrong, and change nothing."""
-    format = one_of("--format", format, ("text", "json"))
-    reading = shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data)
+    settings = _settings(config, no_config)
+    format = one_of("--format", settings.format if format is None else format, FORMATS)
+    strict = settings.strict if strict is None else strict
+    ignored, errors = checked_ids(ignore, error)
+    if whole_runs:
+        if run:
+            raise TfrepairError("--whole-runs chooses the runs, so it cannot go with --run")
+        paths, run = [_folder_of(path) for path in paths], ["."]
     with progress_bar("Checking") as progress:
-        report = check(paths, progress=progress, **reading)
-    if format == "json":
-        show_json(report.to_dict())
-    else:
-        records = counted(sum(run.records for run in report.runs), "record")
-        total = f"Checked {counted(len(report.runs), 'run')}, {records}"
-        lines = [*summary.describe_runs(report, verbose)]
-        show("\n".join([*lines, f"{total}: {summary.severity_counts(report)}."]))
+        report = check(
+            paths,
+            ignore=ignored | (settings.ignore - errors),
+            error=errors | (settings.error - ignored),
+            require_tag=[*settings.require_tag, *(require_tag or ())],
+            progress=progress,
+            **shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data),
+        )
+    failing = ("error", "warning") if strict else ("error",)
+    _show(report, format, failing, verbose)
     if any(finding.id == "run-failed" for finding in report.findings):
         raise typer.Exit(SOME_FAILED)
-    failing = ("error", "warning") if strict else ("error",)
     raise typer.Exit(FOUND_PROBLEMS if any(f.severity in failing for f in report.findings) else 0)
+
+
+def _settings(config: str | None, no_config: bool) -> Settings:
+    if config is None:
+        return Settings() if no_config else nearest_settings()
+    if no_config:
+        raise TfrepairError("give --config or --no-config, not both")
+    return settings_in(config)
+
+
+def _folder_of(path: str) -> str:
+    store, location = store_for(path)
+    if store.is_folder(location):
+        return path
+    return path.removesuffix(store.split(location)[1]).rstrip("/") or "."
+
+
+def _show(report: Report, format: str, failing: Collection[str], verbose: bool) -> None:
+    if format == "json":
+        show_json(report.to_dict())
+    elif format == "junit":
+        from tfrepair._gate.formats import junit
+
+        show(junit(report, failing))
+    elif format == "github":
+        from tfrepair._gate.formats import annotations
+
+        show("\n".join([*annotations(report, failing), _verdict(report)]))
+    else:
+        show("\n".join([*summary.describe_runs(report, verbose), _verdict(report)]))
+
+
+def _verdict(report: Report) -> str:
+    records = counted(sum(run.records for run in report.runs), "record")
+    total = f"Checked {counted(len(report.runs), 'run')}, {records}"
+    return f"{total}: {summary.severity_counts(report)}."
