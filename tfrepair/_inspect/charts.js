@@ -36,8 +36,8 @@ function trace(points, axis, style) {
 }
 
 /** Points in the order in which a loader reads them, coloured by fate, with the jumps between. */
-function tracesOf(points, axis) {
-  const byFate = { moved: [], orphaned: [], kept: [] };
+function tracesOf(points, axis, few) {
+  const byFate = { moved: [], kept: [], orphaned: [] };
   const jumps = [];
   points.forEach((point, index) => {
     const previous = points[index - 1];
@@ -52,7 +52,7 @@ function tracesOf(points, axis) {
   for (const [fate, own] of Object.entries(byFate)) {
     // A point with no neighbour has no line to show it.
     const alone = (index) => ![own[index - 1], own[index + 1]].some((p) => Number.isFinite(p?.value));
-    const sizes = own.map((_, index) => (points.length <= MAX_DOTTED_POINTS || alone(index) ? 5 : 0));
+    const sizes = own.map((_, index) => (few || alone(index) ? 5 : 0));
     const dotted = own.some((point, index) => point && sizes[index]);
     traces.push(
       trace(own, axis, {
@@ -115,7 +115,7 @@ function marksOf(curve, points) {
 
 function drawCurve(node, curve, logScale) {
   const points = pointsOf(curve);
-  const axis = { gridcolor: colour("rule"), zeroline: false, automargin: true, exponentformat: "SI" };
+  const axis = { gridcolor: colour("rule"), zeroline: false, automargin: true, ticklabelstandoff: 3, exponentformat: "SI" };
   const yaxis = { ...axis, type: logScale ? "log" : "linear", exponentformat: "e", nticks: 6 };
   const layout = {
     ...marksOf(curve, points),
@@ -128,9 +128,11 @@ function drawCurve(node, curve, logScale) {
     hovermode: "closest",
     showlegend: false,
   };
-  let traces = tracesOf(curve.order ? Array.from(unpack(curve.order), (i) => points[i]) : points, "");
+  const few = points.length <= MAX_DOTTED_POINTS;
+  const before = curve.order ? Array.from(unpack(curve.order), (index) => points[index]) : points;
+  const traces = tracesOf(before, "", few);
   if (curve.order) {
-    traces = [...traces, ...tracesOf(points.filter(({ line }) => line.fate === "kept"), "2")];
+    traces.push(...tracesOf(points.filter(({ line }) => line.fate === "kept"), "2", few));
     layout.xaxis.domain = [0, 0.47];
     layout.xaxis2 = { ...layout.xaxis, domain: [0.53, 1], anchor: "y2", matches: "x" };
     layout.yaxis2 = { ...yaxis, anchor: "x2", matches: "y" };

@@ -83,7 +83,7 @@ function showRuns() {
   fill(byId("runs"), survey.runs.filter((run) => wanted(nameOf(run))), 200, (run) => {
     const orphans = run.orphaned_points ? ` · ${grouped(run.orphaned_points)} orphaned` : "";
     const about = element("small", "", byteSize(run.bytes) + orphans);
-    const button = element("button", `run ${run.worst ?? ""}`, nameOf(run), about);
+    const button = element("button", `run ${run.worst ?? ""}`, ...wrappable(nameOf(run)), about);
     button.setAttribute("aria-current", run === shownRun);
     button.onclick = () => {
       document.querySelector(".run[aria-current=true]")?.setAttribute("aria-current", false);

@@ -18,6 +18,9 @@ function element(name, className, ...children) {
   return node;
 }
 
+/** A name that wraps after a slash or an underscore, rather than in a word. */
+const wrappable = (name) => name.split(/(?<=[/_])/).flatMap((part) => [part, element("wbr", "")]);
+
 const grouped = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 const rounded = (value) => (value === null ? "" : String(Number(value.toPrecision(4))));
@@ -44,6 +47,7 @@ function moment(seconds) {
 
 function place({ file, offset, line }) {
   if (!file) return "";
-  if (line) return `${file}, line ${grouped(line)}`;
-  return offset === null ? file : `${file}, byte ${grouped(offset)}`;
+  const name = file.split("/").pop();
+  if (line) return `${name}, line ${grouped(line)}`;
+  return offset === null ? name : `${name}, byte ${grouped(offset)}`;
 }
