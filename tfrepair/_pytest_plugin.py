@@ -1,1 +1,50 @@
 """The pytest plugin. Pytest imports it in every session, so it loads nothing until it is used."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from tfrepair._fixtures.caps import Samples
+    from tfrepair._options import PathLike, Purge, Rerun
+
+
+@pytest.fixture
+def tfrepair_serve() -> Iterator[Callable[..., str]]:
+    """`tfrepair_serve(path)` starts a fake TensorBoard on a free port, and returns its URL.
+
+    `path` holds fixtures or logs. The server stops when the test ends.
+    """
+    with ExitStack() as servers:
+
+        def start(
+            path: "PathLike",
+            *,
+            samples: "Samples" = None,
+            reload: float = 0,
+            purge: "Purge" = "auto",
+            rerun: "Rerun" = "split",
+            run: str | Iterable[str] | None = None,
+        ) -> str:
+            from tfrepair._errors import require
+            from tfrepair._options import options
+
+            require("werkzeug", "serve")
+            from tfrepair._serve.server import serving
+
+            server = serving(
+                os.fspath(path),
+                host="127.0.0.1",
+                port=0,
+                samples=samples,
+                reload=reload,
+                options=options(purge=purge, rerun=rerun, run=run),
+                warn=warnings.warn,
+            )
+            return servers.enter_context(server)
+
+        yield start

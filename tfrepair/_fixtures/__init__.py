@@ -1,0 +1,1 @@
+"""The replies of a TensorBoard backend, made from the repaired history."""

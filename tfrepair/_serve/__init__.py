@@ -1,0 +1,1 @@
+"""A fake TensorBoard backend over fixtures or logs."""
