@@ -1,17 +1,19 @@
 """`repair`: write a clean copy."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from tfrepair._check import do_nothing
+from tfrepair._errors import TfrepairError
 from tfrepair._history.plan import RunPlan
 from tfrepair._history.stream import OutputFile
-from tfrepair._inputs import open_runs
-from tfrepair._options import PathLike, Purge, Rerun, options
+from tfrepair._inputs import is_imported, open_runs
+from tfrepair._logdir import Run, is_event_file
+from tfrepair._options import Options, PathLike, Purge, Rerun, options
 from tfrepair._output.base import Part, Sink
 from tfrepair._output.outputs import open_output
-from tfrepair._pipeline import process, report_of
+from tfrepair._pipeline import Outcome, Task, process, report_of
 from tfrepair._progress import Advance, Progress
 from tfrepair._report import Report
 from tfrepair._storage.base import relative
@@ -32,20 +34,33 @@ def repair(
     scheduler: str | None = None,
     overwrite: bool = False,
     dry_run: bool = False,
+    keep_orphans: bool = False,
     progress: Progress | None = None,
 ) -> Report:
     """Write the true history of the logs under `path` to the folder `out`.
 
     The report describes the input. A run that cannot be read or written gets a `run-failed`
     finding and stops no other. Raises TfrepairError, with nothing written, if there are no logs
-    or `out` is refused.
+    or `out` is refused. `keep_orphans` puts each orphaned tail in a child run `orphans-N`.
     """
     chosen = options(purge=purge, rerun=rerun, run=run, jobs=jobs, scheduler=scheduler)
-    with open_runs(os.fspath(path)) as runs:
+    path = os.fspath(path)
+    if is_imported(path):
+        if keep_orphans:
+            raise TfrepairError(f"{path}: --keep-orphans works only on event files")
+        from tfrepair._imports.repair_csv import repair_csv
+
+        return repair_csv(
+            path, out, options=chosen, overwrite=overwrite, dry_run=dry_run, progress=progress
+        )
+    with open_runs(path) as runs:
+        if dry_run and keep_orphans:
+            return report_of(process_with_orphans(runs, chosen, names_of, progress, 1))
         if dry_run:
             return report_of(process(runs, chosen, do_nothing, progress))
+        processor = process_with_orphans if keep_orphans else process
         with open_output(out, runs=runs, overwrite=overwrite, gets_event_files=True) as output:
-            outcomes = process(runs, chosen, WriteRun(output.sink), progress, passes=2)
+            outcomes = processor(runs, chosen, WriteRun(output.sink), progress, 2)
             if not all(outcome.failed for outcome in outcomes):
                 output.publish(name for outcome in outcomes for name in outcome.value or ())
             return report_of(outcomes)
@@ -63,14 +78,52 @@ class WriteRun:
 
             def write(item: tuple[str, OutputFile]) -> None:
                 folder, file = item
-                parts = _with_progress(file.parts(), work.advance) if work.advance else file.parts()
-                unit.assemble(relative(folder, file.name), file.source, parts)
+                unit.assemble(relative(folder, file.name), file.source, parts_of(file, work))
 
-            threads = work.threads if plan.run.size >= LARGE_JOB else 1
-            list(map_in_order(write, files, threads))
+            list(map_in_order(write, files, threads_for(plan, work)))
             for sidecar in plan.run.sidecars:
                 unit.assemble(sidecar.name, sidecar, [(0, sidecar.size)])
         return unit.names
+
+
+def names_of(plan: RunPlan, work: Work) -> list[str]:
+    """The task that only names the event files of a run."""
+    return [relative(output.name, file.name) for output in plan.outputs for file in output.files]
+
+
+def process_with_orphans(
+    runs: Sequence[Run],
+    options: Options,
+    task: Task[list[str]],
+    progress: Progress | None,
+    passes: int,
+) -> list[Outcome[list[str]]]:
+    """Like `process`, but the task also gets the runs `orphans-N`, and the reports list them."""
+    outcomes = process(runs, options, _WithOrphans(task), progress, passes)
+    for outcome in outcomes:
+        listed = outcome.report.outputs
+        written = {name for name in outcome.value or () if is_event_file(name.rpartition("/")[2])}
+        outputs = (*listed, *sorted(written.difference(listed)))
+        outcome.report = replace(outcome.report, outputs=outputs)
+    return outcomes
+
+
+@dataclass(frozen=True)
+class _WithOrphans:
+    task: Task[list[str]]
+
+    def __call__(self, plan: RunPlan, work: Work) -> list[str]:
+        from tfrepair._orphans import with_orphans
+
+        return self.task(with_orphans(plan), work)
+
+
+def threads_for(plan: RunPlan, work: Work) -> int:
+    return work.threads if plan.run.size >= LARGE_JOB else 1
+
+
+def parts_of(file: OutputFile, work: Work) -> Iterator[Part]:
+    return _with_progress(file.parts(), work.advance) if work.advance else file.parts()
 
 
 def _with_progress(parts: Iterable[Part], advance: Advance) -> Iterator[Part]:

@@ -1,6 +1,10 @@
-from tfrepair._cli import shared, summary
-from tfrepair._cli.terminal import finish, paint, progress_bar, show, show_json
-from tfrepair._options import one_of
+from typing import Annotated
+
+import typer
+
+from tfrepair._cli import destination, shared, summary
+from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
+from tfrepair._options import one_of, options
 from tfrepair._repair import repair
 from tfrepair._report import Report
 from tfrepair._words import counted
@@ -9,8 +13,17 @@ from tfrepair._words import counted
 def command(
     path: shared.Path,
     out: shared.Out = None,
+    in_place: destination.InPlace = False,
     dry_run: shared.DryRun = False,
     overwrite: shared.Overwrite = False,
+    keep_orphans: Annotated[
+        bool,
+        typer.Option("--keep-orphans", help="Put each orphaned tail in a child run, orphans-N."),
+    ] = False,
+    html: Annotated[
+        str | None,
+        typer.Option("--html", metavar="FILE", help="Also draw each curve before and after."),
+    ] = None,
     format: shared.Format = "text",
     strict: shared.Strict = False,
     purge: shared.Purge = None,
@@ -24,16 +37,45 @@ def command(
     """Write a clean copy: orphans cut, damage skipped, reruns split off."""
     format = one_of("--format", format, ("text", "json"))
     reading = shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data)
-    out = (out or "") if dry_run else shared.needs_out(out)
+    destination.check_choice(path, out, in_place, dry_run)
+    if html is not None:
+        from tfrepair._inspect.page import write_page
+
+        with progress_bar("Drawing") as progress:
+            write_page(path, html, options=options(**reading), progress=progress)
+        say(f"drew the logs before and after in {html}")
     with progress_bar("Reading" if dry_run else "Repairing") as progress:
-        report = repair(
-            path, out, overwrite=overwrite, dry_run=dry_run, progress=progress, **reading
-        )
+        if in_place and not dry_run:
+            from tfrepair._inplace.change import repair_in_place
+
+            report, changed = repair_in_place(
+                path, options(**reading), keep_orphans=keep_orphans, progress=progress
+            )
+            changes = summary.what_changed(report)
+            notes, verdict = changed.notes, f"No file was changed: {changes}."
+            if changed.runs:
+                verdict = f"Repaired {counted(changed.runs, 'run')} in place: {changes}.\n"
+                verdict += destination.how_to_undo(path, changed)
+        else:
+            report = repair(
+                path,
+                out or "",
+                overwrite=overwrite,
+                dry_run=dry_run,
+                keep_orphans=keep_orphans,
+                progress=progress,
+                **reading,
+            )
+            notes, verdict = [], _verdict(report, out or "", dry_run)
+    for note in notes:
+        say(note)
     if format == "json":
         show_json(report.to_dict())
     else:
-        lines = summary.describe_runs(report, verbose, all_tags=dry_run)
-        show("\n".join([*lines, _verdict(report, out, dry_run)]))
+        lines = [*summary.describe_runs(report, verbose, all_tags=dry_run)]
+        if keep_orphans and (cuts := sum(len(each.cuts) for each in report.runs)):
+            lines.append(f"The orphans go to {counted(cuts, 'child run')} named orphans-N.")
+        show("\n".join([*lines, verdict]))
     finish(report, strict)
 
 

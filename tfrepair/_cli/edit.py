@@ -1,0 +1,145 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from tfrepair._cli import destination, shared, summary
+from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
+from tfrepair._edit.command import Edited, edit, edit_in_place
+from tfrepair._edit.edits import edits
+from tfrepair._errors import TfrepairError
+from tfrepair._events.kinds import KINDS
+from tfrepair._options import one_of, options
+from tfrepair._report import Report
+from tfrepair._words import byte_size, counted
+
+_MAX_TAGS = 20
+Stitch = Annotated[
+    bool, typer.Option("--stitch", help="Lay attempts that restarted from zero end to end.")
+]
+
+
+def command(
+    path: shared.Path,
+    out: shared.Out = None,
+    in_place: destination.InPlace = False,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Drop these tags. May be repeated.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Drop all other tags. May be repeated.")
+    ] = None,
+    drop_kind: Annotated[
+        list[str] | None, typer.Option(metavar="KIND", help=f"Drop all {', '.join(KINDS)}.")
+    ] = None,
+    rename: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="Rename tags, as in 'val_*=val/*'. May be repeated."),
+    ] = None,
+    steps: Annotated[
+        str | None,
+        typer.Option(metavar="A:B", help="Keep steps A to B, both included. Either may be empty."),
+    ] = None,
+    thin: Annotated[
+        int | None, typer.Option(metavar="N", help="Keep every Nth point of a tag, and its last.")
+    ] = None,
+    shift: Annotated[int | None, typer.Option(metavar="N", help="Add N to every step.")] = None,
+    stitch: Stitch = False,
+    dry_run: shared.DryRun = False,
+    overwrite: shared.Overwrite = False,
+    format: shared.Format = "text",
+    strict: shared.Strict = False,
+    purge: shared.Purge = None,
+    rerun: shared.Rerun = "split",
+    run: shared.Runs = None,
+    jobs: shared.Jobs = None,
+    scheduler: shared.Scheduler = None,
+    verbose: shared.Verbose = False,
+    purge_orphaned_data: shared.PurgeOrphanedData = None,
+) -> None:
+    """Drop, rename, thin, shift or stitch the series of the repaired history."""
+    format = one_of("--format", format, ("text", "json"))
+    chosen = options(**shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data))
+    if not (drop or keep or drop_kind or rename or stitch) and {steps, thin, shift} == {None}:
+        raise TfrepairError(
+            "say what to change, with --drop, --keep, --drop-kind, --rename, --steps, --thin, "
+            "--shift or --stitch"
+        )
+    wanted = edits(
+        drop=drop or (),
+        keep=keep or (),
+        drop_kinds=drop_kind or (),
+        stitch=stitch,
+        steps=steps,
+        thin=1 if thin is None else thin,
+        shift=shift or 0,
+        renames=rename or (),
+    )
+    destination.check_choice(path, out, in_place, dry_run)
+    out = None if dry_run else out
+    with progress_bar("Reading" if dry_run else "Editing") as progress:
+        if in_place and not dry_run:
+            edited = edit_in_place(path, wanted, chosen, progress=progress)
+        else:
+            edited = edit(path, out, wanted, chosen, overwrite=overwrite, progress=progress)
+    for note in edited.notes:
+        say(note)
+    if format == "json":
+        show_json(edited.to_dict())
+    else:
+        lines = [*describe_input(edited, verbose), *_describe_tags(edited, verbose)]
+        show("\n".join([*lines, *_verdict(edited, path, out, wanted.shift)]))
+    finish(edited.report, strict)
+
+
+def describe_input(edited: Edited, verbose: bool) -> Iterator[str]:
+    """What was repaired on the way, and what was stitched instead."""
+    report = edited.report
+    if edited.stitched:
+        split = {r.name for r in report.runs if len({n.rpartition("/")[0] for n in r.outputs}) > 1}
+        findings = (f for f in report.findings if f.id != "rerun" or f.run in split)
+        report = replace(report, findings=tuple(findings))
+    yield from summary.describe_runs(report, verbose)
+    if (changes := summary.what_changed(report)) != summary.what_changed(Report((), ())):
+        yield f"Repair: {changes}."
+    if edited.stitched:
+        yield f"Stitched {counted(edited.stitched, 'restart')} end to end."
+
+
+def _describe_tags(edited: Edited, verbose: bool) -> Iterator[str]:
+    """One line a tag, summed over the runs."""
+    totals: dict[tuple[str, str], tuple[int, int]] = {}
+    for change in edited.tags:
+        before, after = totals.get((change.tag, change.new_tag), (0, 0))
+        totals[change.tag, change.new_tag] = (
+            before + change.points_before,
+            after + change.points_after,
+        )
+    for (tag, new_tag), (before, after) in list(totals.items())[: None if verbose else _MAX_TAGS]:
+        parts = [f"renamed to {paint(new_tag, bold=True)}"] if new_tag != tag else []
+        if after != before:
+            points = counted(before, "point")
+            parts.append(f"kept {after:,} of {points}" if after else f"dropped {points}")
+        yield f"  {paint(tag, bold=True)}: {', '.join(parts)}"
+    if not verbose and len(totals) > _MAX_TAGS:
+        yield f"  ... and {counted(len(totals) - _MAX_TAGS, 'more tag')}; see them with --verbose"
+
+
+def _verdict(edited: Edited, path: str, out: str | None, shift: int) -> Iterator[str]:
+    report, changed = edited.report, edited.changed
+    runs = len(report.runs) - sum(finding.id == "run-failed" for finding in report.findings)
+    saved = edited.bytes_before - edited.bytes_after
+    sizes = f"{byte_size(edited.bytes_before)} to {byte_size(edited.bytes_after)}"
+    result = f"{byte_size(abs(saved))} {'saved' if saved >= 0 else 'added'} ({sizes})"
+    if shift:
+        result = f"steps shifted by {shift:+,}, {result}"
+    if not runs or (changed and not changed.runs):
+        yield "No file was changed." if changed else "Nothing was written."
+    elif changed:
+        yield f"Edited {counted(changed.runs, 'run')} in place: {result}."
+        yield destination.how_to_undo(path, changed)
+    elif out is None:
+        yield f"Dry run over {counted(runs, 'run')}: {result}. Nothing was written."
+    else:
+        yield f"Wrote {counted(runs, 'run')} to {paint(out, bold=True)}: {result}."

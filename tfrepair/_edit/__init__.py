@@ -1,0 +1,1 @@
+"""`edit`: drops, thins, moves and renames the values of a repaired history."""
