@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfrepair._check import check
     from tfrepair._errors import DamageError, TfrepairError
+    from tfrepair._event_reader import EventReader
+    from tfrepair._event_writer import EventWriter
+    from tfrepair._export.run import export
+    from tfrepair._fixtures.write import write_fixtures
+    from tfrepair._read import History, Series, read
     from tfrepair._repair import repair
     from tfrepair._report import Cut, Finding, Report, RunReport
 
@@ -13,18 +18,30 @@ __version__ = "0.1.0"
 __all__ = [
     "Cut",
     "DamageError",
+    "EventReader",
+    "EventWriter",
     "Finding",
+    "History",
     "Report",
     "RunReport",
+    "Series",
     "TfrepairError",
     "check",
+    "export",
+    "read",
     "repair",
+    "write_fixtures",
 ]
 
 # Each name is imported on first use, so that no command pays for another's libraries.
 _MODULES = {
     "_check": ("check",),
     "_errors": ("DamageError", "TfrepairError"),
+    "_event_reader": ("EventReader",),
+    "_event_writer": ("EventWriter",),
+    "_export.run": ("export",),
+    "_fixtures.write": ("write_fixtures",),
+    "_read": ("History", "Series", "read"),
     "_repair": ("repair",),
     "_report": ("Cut", "Finding", "Report", "RunReport"),
 }

@@ -10,6 +10,7 @@ from tfrepair._errors import TfrepairError
 from tfrepair._report import Finding, finding
 from tfrepair._storage.base import Entry, Folder, Store, StoredFile, relative
 from tfrepair._storage.stores import store_for
+from tfrepair._storage.urls import shown
 from tfrepair._words import counted
 
 PROJECTOR_CONFIG = "projector_config.pbtxt"
@@ -51,8 +52,9 @@ def find_runs(paths: Sequence[str]) -> list[Run]:
         raise TfrepairError("no path was given")
     runs: list[Run] = []
     loose: dict[str, list[tuple[str, Store, str]]] = {}
-    for path in dict.fromkeys(paths):
-        store, location = store_for(path)
+    for given in dict.fromkeys(paths):
+        store, location = store_for(given)
+        path = shown(given)
         if store.is_folder(location):
             runs += _runs_under(path, store, location)
         else:

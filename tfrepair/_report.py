@@ -25,6 +25,7 @@ SEVERITIES: Mapping[str, Severity] = {
     "steps-go-back": "warning",
     "missing-version": "warning",
     "non-finite-value": "warning",
+    "malformed-value": "warning",
     "missing-iterations": "warning",
     "stale-iterations": "warning",
     "empty-file": "info",

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from tfrepair import __version__
+from tfrepair._cli.old_flags import modernise
 from tfrepair._cli.terminal import INTERRUPTED, NOTHING_DONE, say
 from tfrepair._errors import TfrepairError, explain
 
@@ -74,7 +75,8 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="tfrepair")
+        arguments = modernise(sys.argv[1:])
+        build_app(arguments[0] if arguments else None)(arguments, prog_name="tfrepair")
     except (TfrepairError, OSError, MemoryError) as error:
         say(f"error: {explain(error)}")
         sys.exit(NOTHING_DONE)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tfrepair._cli.old_flags import truth_of
 from tfrepair._errors import TfrepairError
 
 Path = Annotated[
@@ -59,11 +60,10 @@ def reading(
     purge_orphaned_data: str | None,
 ) -> dict[str, Any]:
     """The shared options as the library's keyword arguments."""
-    flag = (purge_orphaned_data or "true").lower()
-    if flag in ("false", "f", "no", "0"):
-        purge = "none"
-    elif flag not in ("true", "t", "yes", "1"):
-        raise TfrepairError(f"--purge_orphaned_data must be True or False, not {flag!r}")
+    purges = truth_of(purge_orphaned_data or "true")
+    if purges is None:
+        raise TfrepairError(f"--purge_orphaned_data is True or False, not {purge_orphaned_data!r}")
+    purge = purge if purges else "none"
     return {
         "purge": purge or "auto",
         "rerun": rerun,

@@ -5,7 +5,7 @@ from typing import Any
 from google.protobuf.descriptor import FieldDescriptor as Type
 from google.protobuf.message import DecodeError
 
-from tfrepair._events.rewrite import values_of
+from tfrepair._events.layout import values_of
 from tfrepair._events.schema import Event
 from tfrepair._records import wire
 

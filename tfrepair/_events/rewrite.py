@@ -1,13 +1,13 @@
 """Edits to an event's payload that leave every other byte of it as it was."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
+from tfrepair._events.layout import SUMMARY, summary_indices
 from tfrepair._records import wire
 from tfrepair._records.scanner import frame
 
 VERSION = b"brain.Event:2"
-_SUMMARY, _ONEOF = 5, range(3, 10)
 _TAG, _METADATA = 1, 9
 
 ValueEdit = Callable[[int, bytes], bytes | None]
@@ -18,30 +18,12 @@ def version_record(wall_time: float) -> bytes:
     return frame(b"\x09" + struct.pack("<d", wall_time) + wire.delimited(3, VERSION))
 
 
-def _summary_indices(fields: Sequence[wire.Field]) -> list[int]:
-    """The fields that protobuf merges into the summary: another member of the oneof resets it."""
-    found: list[int] = []
-    for index, field in enumerate(fields):
-        if field.number == _SUMMARY:
-            found.append(index)
-        elif field.number in _ONEOF:
-            found.clear()
-    return found
-
-
-def values_of(payload: bytes) -> list[bytes]:
-    """The event's encoded `Summary.Value` messages."""
-    fields = list(wire.fields(payload))
-    summaries = (wire.fields(fields[index].content) for index in _summary_indices(fields))
-    return [field.content for summary in summaries for field in summary if field.number == 1]
-
-
 def edit_values(payload: bytes, edit: ValueEdit) -> bytes:
     """Replace each value by `edit(position, value)`, or remove it if that is None."""
     fields = list(wire.fields(payload))
     parts = [field.raw for field in fields]
     position = 0
-    for index in _summary_indices(fields):
+    for index in summary_indices(fields):
         summary = []
         for field in wire.fields(fields[index].content):
             if field.number != 1:
@@ -51,7 +33,7 @@ def edit_values(payload: bytes, edit: ValueEdit) -> bytes:
             position += 1
             if value is not None:
                 summary.append(wire.delimited(1, value))
-        parts[index] = wire.delimited(_SUMMARY, b"".join(summary))
+        parts[index] = wire.delimited(SUMMARY, b"".join(summary))
     return b"".join(parts)
 
 

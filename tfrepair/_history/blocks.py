@@ -101,6 +101,11 @@ class Span:
     def is_whole(self) -> bool:
         return self._mask is None and self.has_others and not self.hidden
 
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal keys mean equal bytes."""
+        return self.block, self.hidden, self.has_others, self._mask
+
     def tallies(self) -> Tallies:
         tallies = self._summary.tallies() if self._summary else self.block.tallies()
         if not self.hidden:

@@ -167,11 +167,13 @@ class _Judge:
         self.latest = self.waiting = None
         tags = [tag for tag in history.fullest.leading if tag in new.curves]
         is_rerun = stage.can_rerun
+        # A single step could be a test of the model, or one more crash in a loop of them.
+        too_short = new.steps == 1 and (new is stage.attempts[-1] or history.fullest.steps == 1)
         if self.one_writer:
             # If every column has changed, the shared axis still tells.
             begins = min(curve.first for curve in new.curves.values())
             is_rerun = bool(tags) or begins <= min(history.origins.values())
-        elif not tags or self.unsaved.issuperset(new.curves) or (new.steps == 1 and (new is stage.attempts[-1] or history.fullest.steps == 1)):
+        elif not tags or too_short or self.unsaved.issuperset(new.curves):
             return
         if is_rerun:
             self.reruns.append(Rerun(new, (tags or new.leading)[0], self.generation))

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfrepair._events.kinds import spell
-from tfrepair._events.rewrite import VERSION, metadata_of, values_of, version_record
+from tfrepair._events.layout import values_of
+from tfrepair._events.rewrite import VERSION, metadata_of, version_record
 from tfrepair._history.blocks import Span
 from tfrepair._history.names import names_in_order
 from tfrepair._history.segments import Segment

@@ -59,7 +59,8 @@ class LocalOutput:
         files = set(names)
         try:
             with no_interrupts():
-                _prune(self._staging, files)
+                self.sink.reveal(files)
+                _prune_and_sync(self._staging, files)
                 if self._exists:
                     self._replace_contents(files)
                 else:
@@ -98,7 +99,7 @@ class LocalOutput:
             unit.write(manifest.NAME, manifest.encode(files))
         if folder != self._staging:
             os.replace(*(os.path.join(place, manifest.NAME) for place in (self._staging, folder)))
-            sync_folder(folder)
+        sync_folder(folder)
 
 
 def _folders_of(names: Iterable[str]) -> set[str]:
@@ -109,8 +110,8 @@ def _folders_of(names: Iterable[str]) -> set[str]:
     return folders
 
 
-def _prune(staging: str, files: set[str]) -> None:
-    """Remove the empty folders that failed runs left, and sync those that only hold folders."""
+def _prune_and_sync(staging: str, files: set[str]) -> None:
+    """Remove the empty folders that failed runs left, and sync the others."""
     needed = _folders_of(files)
     parents = {posixpath.dirname(folder) for folder in needed} | {""}
     for parent in parents:
@@ -118,7 +119,8 @@ def _prune(staging: str, files: set[str]) -> None:
             name = posixpath.join(parent, entry.name)
             if name not in needed and name not in files:
                 _remove(entry.path)
-        sync_folder(os.path.join(staging, parent))
+    for folder in needed:
+        sync_folder(f"{staging}/{folder}")
 
 
 def _move_into(source: str, target: str) -> None:

@@ -22,34 +22,40 @@ class StagingSink(NamedTuple):
 
     @contextmanager
     def unit(self) -> Iterator["StagedUnit"]:
+        if not os.path.isdir(self.folder):
+            raise TfrepairError(f"{self.out}: this worker cannot see it; use a shared file system")
         unit = StagedUnit(self)
         try:
             yield unit
-            unit.finish()
         except BaseException:
-            unit.discard()
+            for name in unit.names:
+                with suppress(OSError):
+                    os.unlink(self.disguised_path(name))
             raise
+
+    def disguised_path(self, name: str) -> str:
+        """TensorBoard loads any name with `tfevents` in it, even in a hidden folder."""
+        folder, _, base = f"{self.folder}/{name}".rpartition("/")
+        return f"{folder}/{base.replace('tfevents', 'tf~vents')}"
+
+    def reveal(self, names: Iterable[str]) -> None:
+        """Give staged files their true names, just before they are moved."""
+        for name in names:
+            if "tfevents" in name:
+                os.replace(self.disguised_path(name), f"{self.folder}/{name}")
 
 
 class StagedUnit:
     def __init__(self, sink: StagingSink) -> None:
         self._sink = sink
-        self._folders: set[str] = set()
+        self._folders = {sink.folder}
         self.names: list[str] = []
-
-    def _path(self, name: str) -> str:
-        return f"{self._sink.folder}/{name}"
-
-    def _unfinished_path(self, name: str) -> str:
-        """TensorBoard loads any name with `tfevents` in it, even in a hidden folder."""
-        folder, _, base = self._path(name).rpartition("/")
-        return f"{folder}/{base.replace('tfevents', 'tf~vents')}"
 
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:
         if not is_inside(name):
             raise TfrepairError(f"{self._sink.out}: the name {name!r} would lie outside it")
-        path = self._unfinished_path(name)
+        path = self._sink.disguised_path(name)
         folder = path.rpartition("/")[0]
         self.names.append(name)
         try:
@@ -70,19 +76,6 @@ class StagedUnit:
     def assemble(self, name: str, source: StoredFile, parts: Iterable[Part]) -> None:
         with self.open(name) as file:
             write_parts(file, source, parts)
-
-    def finish(self) -> None:
-        for name in self.names:
-            if (unfinished := self._unfinished_path(name)) != self._path(name):
-                os.replace(unfinished, self._path(name))
-        for folder in self._folders:
-            sync_folder(folder)
-
-    def discard(self) -> None:
-        for name in self.names:
-            for path in (self._unfinished_path(name), self._path(name)):
-                with suppress(OSError):
-                    os.unlink(path)
 
 
 def write_parts(file: BinaryIO, source: StoredFile, parts: Iterable[Part]) -> None:

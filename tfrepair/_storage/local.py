@@ -24,9 +24,16 @@ class LocalReader:
             raise TfrepairError(f"{file.location}: it was replaced while being read; try again")
 
     def read(self, start: int, size: int) -> bytes:
-        buffer = bytearray(size)
-        self.read_into(buffer, start, size)
-        return bytes(buffer)
+        try:
+            self._file.seek(start)
+            data = self._file.read(size)
+        except OSError as error:
+            raise TfrepairError(explain(error, self._location)) from None
+        if len(data) == size:
+            return data
+        rest = bytearray(size - len(data))
+        self.read_into(rest, start + len(data), len(rest))
+        return data + rest
 
     def read_into(self, buffer: bytearray, start: int, size: int) -> None:
         done = 0
