@@ -1,0 +1,38 @@
+PYTHON ?= python3
+FUZZ_SECONDS ?= 20
+BIN := .venv/bin
+BUILT_FROM := pyproject.toml setup.py $(wildcard tfrepair/_records/c/*)
+
+.PHONY: demo test lint fuzz benchmark
+
+demo: .venv/installed
+	$(BIN)/tfrepair repair tests/corpus/jobs/corrupt_middle/logs -o build/demo --overwrite
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/installed-dev
+	$(BIN)/python benchmarks/run.py
+
+# Needs clang with its sanitizer runtimes.
+fuzz:
+	$(PYTHON) tests/fuzz/seeds.py build/fuzz/inputs
+	clang -g -O1 -Wall -Wextra -Werror -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+		-Itfrepair/_records/c tests/fuzz/scanner.c -o build/fuzz/scanner
+	cd build/fuzz && ./scanner inputs -seed=1 -max_len=4096 -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(BUILT_FROM) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: $(BUILT_FROM) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ .venv/installed
