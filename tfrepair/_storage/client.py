@@ -1,0 +1,105 @@
+"""Talks to one fsspec file system, with retries, and with errors that are ours."""
+
+import errno
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import lru_cache
+from typing import Any
+
+from tfrepair._errors import TfrepairError, explain, require
+from tfrepair._storage.urls import Url
+
+REQUESTS = 16  # that may be under way at once
+PAUSES = (0.2, 1.0, 3.0)  # between tries, on top of those that a client library makes itself
+_GIVE_UP_SECONDS = 20
+_LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
+_MISUSE = (ValueError, TypeError, NotImplementedError)
+_FLAT = {"s3", "gs", "gcs", "abfs", "az", "oss"}  # keys with no folders, listed by prefix
+_one_at_a_time = threading.RLock()  # blocking clients, such as FTP's, share one connection
+
+
+class MissingError(TfrepairError):
+    """Nothing is at that location."""
+
+
+class UnsupportedError(TfrepairError):
+    """The file system lacks that operation."""
+
+
+class Client:
+    """Locations are URLs without credentials, so that any message may hold them."""
+
+    def __init__(self, url: Url) -> None:
+        self._url = url
+
+    @property
+    def _fs(self) -> Any:
+        return _file_system(self._url, os.getpid())
+
+    @property
+    def is_flat(self) -> bool:
+        protocol = self._fs.protocol
+        return not _FLAT.isdisjoint([protocol] if isinstance(protocol, str) else protocol)
+
+    def path_of(self, location: str) -> str:
+        """What the file system calls a location."""
+        url = self._url._replace(wrappers="", body=self.body_of(location), container="")
+        return str(self._fs._strip_protocol(url.whole))
+
+    def body_of(self, location: str) -> str:
+        head, _, tail = self.location_of("\0").partition("\0")
+        return location.removeprefix(head).removesuffix(tail)
+
+    def location_of(self, body: str) -> str:
+        return self._url._replace(body=body).shown
+
+    def call(self, location: str, request: Callable[[Any, str], Any]) -> Any:
+        """`request(fs, path)`, which must be safe to repeat."""
+        deadline, pauses = time.monotonic() + _GIVE_UP_SECONDS, iter(PAUSES)
+        while True:
+            try:
+                fs = self._fs
+                with nullcontext() if fs.async_impl else _one_at_a_time:
+                    fs.invalidate_cache()  # or it would answer from an earlier listing
+                    return request(fs, self.path_of(location))
+            except (TfrepairError, MemoryError):
+                raise
+            except Exception as error:  # each client library has errors of its own
+                pause = next(pauses, None)
+                if pause is None or not _may_pass(error) or time.monotonic() > deadline:
+                    raise self._as_ours(error, location) from None
+                time.sleep(pause)
+
+    def _as_ours(self, error: Exception, location: str) -> TfrepairError:
+        if isinstance(error, NotImplementedError):
+            return UnsupportedError(f"{location}: this kind of store cannot be listed or written")
+        # The HTTP file system calls any failure "not found", but keeps the cause.
+        cause = error.__cause__ if isinstance(error, FileNotFoundError) else None
+        if isinstance(error, FileNotFoundError) and not isinstance(cause, OSError):
+            what = "bucket" if "bucket does not exist" in str(error) else "file or folder"
+            return MissingError(f"{location}: no such {what}")
+        text = explain(cause or error).removeprefix(f"{getattr(error, 'filename', None)}: ")
+        for secret in self._url.secrets():
+            text = text.replace(secret, "***")
+        if isinstance(error, ImportError):
+            text += '. For S3 and GCS, in a clone of tfrepair, run: pip install ".[cloud]"'
+        return TfrepairError(f"{location}: {' '.join(text.split())}")
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, (*_LASTING, *_MISUSE, ImportError)):
+        return False
+    is_refused = any(word in f"{error!r}" for word in ("Credentials", "Forbidden", "Validation"))
+    return not is_refused and getattr(error, "errno", None) != errno.ENOSPC
+
+
+@lru_cache(maxsize=16)
+def _file_system(url: Url, pid: int) -> Any:
+    """One for each process, since neither sockets nor fsspec's event loop survive a fork."""
+    fsspec = require("fsspec", "cloud")
+    # With the loop's thread running, workers are threads too, and share `memory://` and sockets.
+    require("fsspec.asyn", "cloud").get_loop()
+    return fsspec.core.url_to_fs(url.whole)[0]
