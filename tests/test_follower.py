@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from support import JOBS, name_of
+from support.live import append, steps
 from support.logs import record, scalar, version, write_attempt, write_file
 from support.simulate import frame
 from tensorboard.compat.proto.event_pb2 import Event
@@ -44,15 +45,6 @@ class Following:
 
 def bytes_of(plan):
     return b"".join(chunk for output in plan.outputs for chunk in output.chunks())
-
-
-def append(path, data):
-    with path.open("ab") as file:
-        file.write(data)
-
-
-def steps(start, stop):
-    return b"".join(scalar("loss", step) for step in range(start, stop))
 
 
 @pytest.fixture

@@ -53,14 +53,13 @@ def multifile_loader(logdir):
 def rust_loader(logdir):
     """The server reloads without a pause. Two points of a probe run prove a whole cycle."""
     with loaders.rust_server(logdir, reload="0") as provider:
-        probe, step = write_file(logdir / "probe"), 0
+        probe, cycles = write_file(logdir / "probe"), []
 
         def reload():
-            nonlocal step
             for _ in range(2):
-                step += 1
-                append(probe, scalar("cycle", step))
-                wait_for(lambda: len(read().get("probe", {}).get("cycle", ())) == step, "a cycle")
+                append(probe, scalar("cycle", len(cycles)))
+                cycles.append((len(cycles), len(cycles)))
+                wait_for(lambda: read().get("probe") == {"cycle": cycles}, "a load cycle")
             return {name: tags for name, tags in read().items() if name != "probe"}
 
         def read():

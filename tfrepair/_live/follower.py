@@ -8,14 +8,15 @@ from typing import NamedTuple
 from tfrepair._errors import TfrepairError, explain
 from tfrepair._history.plan import RunPlan, plan_run, purge_family
 from tfrepair._history.scan import FileScan
-from tfrepair._live.listing import Listing
+from tfrepair._live.listing import Listing, Stamp
 from tfrepair._live.trail import Trail
 from tfrepair._logdir import Run
 from tfrepair._options import Options
 from tfrepair._pipeline import families_of
+from tfrepair._storage.base import StoredFile
 
 HOLE_SECONDS = 4.0  # how long a run is held back for NFS to fill in zeros between its records
-_FAILURES = (TfrepairError, OSError, MemoryError)
+FAILURES = (TfrepairError, OSError, MemoryError)
 
 
 class Changes(NamedTuple):
@@ -72,8 +73,12 @@ class Follower:
         self._planned.pop(name, None)
         self._is_behind = True
 
+    def stamp_of(self, file: StoredFile) -> Stamp | None:
+        """What changes whenever a file of the last poll does."""
+        return self._listing.stamps[file.location]
+
     def _look_of(self, run: Run) -> object:
-        stamps = [(f.name, self._listing.stamps[f.location]) for f in (*run.files, *run.sidecars)]
+        stamps = [(file.name, self.stamp_of(file)) for file in (*run.files, *run.sidecars)]
         return run.name, stamps, run.findings, run.failure, run.taken
 
     def _follow(self, family: Sequence[Run], look: object, changes: Changes) -> None:
@@ -82,7 +87,7 @@ class Follower:
         for run in family:
             try:
                 scanned.append((run, self._scan(run)))
-            except _FAILURES as error:
+            except FAILURES as error:
                 failed[run.name] = explain(error)
                 self._held_since.pop(run.name, None)
         held = [run for run, _ in scanned if self._is_held(run.name)]
@@ -91,7 +96,7 @@ class Follower:
                 states = purge_family(scanned, self._options)
                 selected = [state for state in states if self._options.selects(state.run.name)]
                 changes.changed.extend([plan_run(state, self._options) for state in selected])
-            except _FAILURES as error:
+            except FAILURES as error:
                 failed.update((run.name, explain(error)) for run, _ in scanned)
             for run in family:
                 self._planned[run.name] = None if failed else look
@@ -106,7 +111,7 @@ class Follower:
         for file in run.files:
             trail = trails[file.name]
             holes = set(trail.holes)
-            trail.follow(file, self._listing.stamps[file.location], self._options.jobs)
+            trail.follow(file, self.stamp_of(file), self._options.jobs)
             if trail.holes - holes and not self._is_first:
                 self._held_since.setdefault(run.name, monotonic())
         self._trails[run.name] = trails
