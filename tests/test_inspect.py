@@ -104,6 +104,13 @@ def test_hostile_names_and_odd_numbers_in_an_ascii_terminal(tmp_path):
     json.dumps(survey_of(tmp_path, points_to_draw=10).to_dict(), allow_nan=False)
 
 
+def test_an_imported_table_has_attempts_but_no_dates(tmp_path):
+    (tmp_path / "log.csv").write_text("epoch,loss\n0,4\n1,3\n2,2\n3,9\n2,2\n3,1\n4,0\n")
+    (surveyed,) = survey_of(tmp_path / "log.csv").runs
+    assert [(a.start_time, a.orphaned_points) for a in surveyed.attempts] == [(None, 2), (None, 0)]
+    assert surveyed.tags[0].sparkline == [4, 3, 2, 1, 0]
+
+
 def test_strict_fails_on_damage():
     logs = CORPUS / "jobs/corrupt_middle/logs"
     assert [run("inspect", logs, *more).returncode for more in ([], ["--strict"])] == [0, 1]

@@ -80,7 +80,7 @@ def test_runs_can_be_chosen_and_a_rerun_is_set_apart(visit):
     page.click(".run")
     lines, _ = chart(page, "train/loss")
     assert (len(lines["moved", "x"]), len(lines["kept", "x2"])) == (297, 67)
-    assert "rerun_shorter/logs/attempt-1" in page.inner_text("#attempts")
+    assert "rerun_shorter/logs/attempt-1" in page.inner_text(".evidence")
     page.check("#log-scale")
     page.wait_for_function("() => document.querySelector('.chart').layout?.yaxis.type === 'log'")
 

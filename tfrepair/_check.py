@@ -37,7 +37,7 @@ def check(
     chosen = options(purge=purge, rerun=rerun, run=run, jobs=jobs, scheduler=scheduler)
     ignored, errors = checked_ids(ignore, error)
     task = partial(_examine, tuple(dict.fromkeys(as_tuple(require_tag))))
-    with open_runs(path) as runs:
+    with open_runs(path, progress) as runs:
         outcomes = process(runs, chosen, task, progress)
     report = report_of(outcomes)
     resumes = resumed_elsewhere((outcome.report, outcome.value or {}) for outcome in outcomes)

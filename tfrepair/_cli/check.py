@@ -9,6 +9,7 @@ from tfrepair._cli.terminal import FOUND_PROBLEMS, SOME_FAILED, progress_bar, sh
 from tfrepair._errors import TfrepairError
 from tfrepair._gate.rules import checked_ids
 from tfrepair._gate.settings import FORMATS, Settings, nearest_settings, settings_in
+from tfrepair._logdir import is_event_file
 from tfrepair._options import one_of
 from tfrepair._report import Report
 from tfrepair._storage.stores import store_for
@@ -88,9 +89,11 @@ def _settings(config: str | None, no_config: bool) -> Settings:
 
 def _folder_of(path: str) -> str:
     store, location = store_for(path)
-    if store.is_folder(location):
+    name = store.split(location)[1]
+    if store.is_folder(location) or not is_event_file(name):
         return path
-    return path.removesuffix(store.split(location)[1]).rstrip("/") or "."
+    folder = path.removesuffix(name)
+    return folder.rstrip("/") or folder or "."
 
 
 def _show(report: Report, format: str, failing: Collection[str], verbose: bool) -> None:

@@ -36,7 +36,7 @@ def command(
     chosen = options(**shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data))
     with progress_bar("Reading") as progress:
         if html is None:
-            with open_runs(path) as runs:
+            with open_runs(path, progress) as runs:
                 found = survey(runs, chosen, tags=tag or (), progress=progress)
         else:
             found = survey_and_draw(path, html, chosen, tag or (), progress)

@@ -15,7 +15,7 @@ from tfrepair._events.kinds import spell
 from tfrepair._gate.places import run_location
 from tfrepair._history.attempts import interval_of
 from tfrepair._history.plan import RunPlan
-from tfrepair._logdir import is_event_file
+from tfrepair._logdir import SPLIT_OFF, is_event_file
 from tfrepair._records.batch import add_up
 from tfrepair._report import Finding, RunReport, finding
 from tfrepair._words import counted, quoted
@@ -26,7 +26,6 @@ Outline = dict[bytes, tuple[int, int, int, float, float]]
 _MAX_CURVES = 3
 _RIVALS = 32  # how many earlier siblings a run is tried against
 _FLUSH_SECONDS = 120  # what a killed writer may have held back
-_SPLIT_OFF = r"(attempt|orphans)-\d+"
 # Names that a framework gives each launch: Lightning's, torch's and Hugging Face's, and dates.
 _SERIAL = r"version_\d+|[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d.*|\d{4}[\d_.:T -]{6,}"
 
@@ -79,7 +78,7 @@ def resumed_elsewhere(outlines: Iterable[tuple[RunReport, Outline]]) -> Iterator
             siblings = [
                 sibling
                 for sibling in (_Sibling(*member) for member in members)
-                if not re.fullmatch(_SPLIT_OFF, sibling.name) and not is_event_file(sibling.name)
+                if not SPLIT_OFF.fullmatch(sibling.name) and not is_event_file(sibling.name)
             ]
             siblings.sort(key=lambda sibling: sibling.began)
             yield from map(_about, _jobs(list(_resumes(siblings))))

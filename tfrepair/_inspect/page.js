@@ -108,7 +108,7 @@ function showAttempts(run) {
     if (kept !== null) bars.push([home ? "moved" : "kept", at(first), at(kept)]);
     const outcomes = [];
     if (attempt.orphaned_points) outcomes.push(`${grouped(attempt.orphaned_points)} orphaned`);
-    if (home) outcomes.push(`split off to ${home}`);
+    if (home) outcomes.push(`split off to ${home.split("/").pop()}`);
     const outcome = outcomes.join(", ") || (attempt.points ? "all kept" : "no data");
     const timeline = track(...bars);
     timeline.title = [attempt.tag ?? "", ...attempt.files.slice(0, 5)].map(printable).join("\n");
@@ -223,8 +223,10 @@ function showRun(run) {
 
 function start() {
   const runs = new Map(survey.runs.map((run) => [run.name, Object.assign(run, { findings: [] })]));
-  for (const finding of survey.findings) runs.get(finding.run)?.findings.push(finding);
+  for (const finding of survey.findings) runs.get(finding.run ?? ".")?.findings.push(finding);
   for (const run of survey.runs) run.worst = [...run.findings].sort(bySeverity)[0]?.severity;
+  const byName = new Intl.Collator("en", { numeric: true }).compare;
+  survey.runs.sort((a, b) => byName(a.name, b.name));
   document.querySelector("nav").hidden = survey.runs.length < 2;
   byId("run-filter").oninput = showRuns;
   for (const id of ["tag-filter", "changed-only", "log-scale"]) byId(id).oninput = showTags;

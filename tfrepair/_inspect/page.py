@@ -35,7 +35,7 @@ def survey_and_draw(
     path: str, file: str, options: Options, tags: Sequence[str], progress: Progress | None
 ) -> Survey:
     plotly = files(require("plotly", "html")).joinpath("package_data/plotly.min.js")
-    with open_runs(path) as runs:
+    with open_runs(path, progress) as runs:
         inputs = (stored.location for run in runs for stored in (*run.files, *run.sidecars))
         _refuse_unfit(file, [path, *inputs])
         found = survey(runs, options, tags=tags, points_to_draw=POINTS_TO_DRAW, progress=progress)

@@ -18,6 +18,7 @@ from tfrepair._progress import Progress
 from tfrepair._records.batch import Form, Tallies, Tally, add_up
 from tfrepair._workers import Work
 
+_EARLIEST_DATE = 946_684_800  # the year 2000
 _UNTAGGED_KINDS = {
     Form.GRAPH: "graphs",
     Form.META_GRAPH: "graphs",
@@ -97,6 +98,11 @@ def _if_finite(number: float) -> float | None:
     return number if math.isfinite(number) else None
 
 
+def _if_date(seconds: float) -> float | None:
+    """Logs with no clock, such as imported tables, count their wall times from zero."""
+    return seconds if _EARLIEST_DATE <= seconds < math.inf else None
+
+
 def _shares(plan: RunPlan, logged: Tallies) -> Iterator[tuple[str, Share]]:
     """Every byte of the run is in exactly one of these."""
     for tag, tally in logged.items():
@@ -143,8 +149,8 @@ def _attempt(
     return AttemptSurvey(
         host=segments[0].writer.host,
         files=list(dict.fromkeys(segment.file.name for segment in segments)),
-        start_time=_if_finite(segments[0].opened) or None,
-        end_time=_if_finite(max(segment.closed for segment in segments)) or None,
+        start_time=_if_date(segments[0].opened),
+        end_time=_if_date(max(segment.closed for segment in segments)),
         points=points,
         orphaned_points=points - sum(tally.points for tally in kept.values()),
         moved_to=moved_to,
