@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
@@ -15,10 +15,10 @@ from tfrepair._events import values
 from tfrepair._export.hparams import hparams_of
 from tfrepair._export.names import as_text, column_names
 from tfrepair._export.numbers import (
+    POINT,
     Numbers,
     Points,
     is_rounded,
-    joined,
     numbers_of,
     order_by_tag,
 )
@@ -27,7 +27,7 @@ from tfrepair._history.plan import RunPlan
 from tfrepair._inputs import open_runs
 from tfrepair._options import PathLike, Purge, Rerun, as_tuple, options
 from tfrepair._pipeline import process, report_of
-from tfrepair._progress import Advance, Progress
+from tfrepair._progress import Progress
 from tfrepair._report import Finding, Report
 from tfrepair._words import counted, some_of
 from tfrepair._workers import Work
@@ -118,7 +118,7 @@ def read(
     """
     chosen = options(purge=purge, rerun=rerun, run=run, jobs=jobs, scheduler=scheduler)
     task = _ReadRun(Selection(kinds_from(kinds, ("scalars", *_DECODERS)), as_tuple(tag)))
-    with open_runs(os.fspath(path)) as runs:
+    with open_runs(os.fspath(path), progress) as runs:
         outcomes = process(runs, chosen, task, progress, passes=2)
     if all(outcome.failed for outcome in outcomes):
         raise TfrepairError(outcomes[0].findings[0].message)
@@ -145,16 +145,16 @@ class _ReadRun:
         findings: list[Finding] = []
         for output in plan.outputs:
             contents = Contents(output, self.selection)
-            runs[output.name] = _series_in(contents, work.advance)
+            runs[output.name] = _series_in(contents, work)
             findings += contents.findings(plan)
         return runs, findings
 
 
-def _series_in(contents: Contents, advance: Advance | None) -> dict[str, Series]:
-    scalars = []
+def _series_in(contents: Contents, work: Work) -> dict[str, Series]:
+    scalars = _Scalars(contents)
     others: dict[str, dict[str, list[tuple[int, float, object]]]] = {kind: {} for kind in _DECODERS}
-    for chunk in contents.chunks(advance):
-        scalars.append(contents.scalars(chunk))
+    for chunk in contents.chunks(work):
+        scalars.add(contents.scalars(chunk))
         for kind, decode in _DECODERS.items():
             for point in contents.values(kind, chunk):
                 try:
@@ -162,9 +162,7 @@ def _series_in(contents: Contents, advance: Advance | None) -> dict[str, Series]
                     others[kind].setdefault(point.tag, []).append(decoded)
                 except values.MalformedValue as error:
                     contents.leave_out(point, error)
-    points = joined(scalars)
-    del scalars
-    series = dict(_scalar_series(points, contents.tags("scalars")))
+    series = dict(scalars.series())
     for kind, by_tag in others.items():
         names = column_names(list(by_tag), series, kind)
         for name, found in zip(names, by_tag.values(), strict=True):
@@ -174,15 +172,30 @@ def _series_in(contents: Contents, advance: Advance | None) -> dict[str, Series]
     return series
 
 
-def _scalar_series(points: Points, tags: Sequence[str]) -> Iterator[tuple[str, Series]]:
-    order = order_by_tag(points["tag"], len(tags))
-    steps, times = points["step"][order], points["wall_time"][order]
-    numbers = Numbers(points["bits"][order], points["type"][order])
-    ends = np.bincount(points["tag"], minlength=len(tags)).cumsum().tolist()
-    for tag, start, end in zip(tags, [0, *ends], ends, strict=False):
-        if start < end:
-            exact = numbers.at(slice(start, end)).exactly()
-            yield tag, Series("scalars", steps[start:end], times[start:end], exact)
+class _Scalars:
+    """Puts each point straight in its final place, since the scan has counted each tag's."""
+
+    def __init__(self, contents: Contents) -> None:
+        self._tags = contents.tags("scalars")
+        sizes = np.array([contents.sizes[tag] for tag in self._tags], np.intp)
+        self._starts = sizes.cumsum() - sizes
+        self._ends = self._starts.copy()
+        fields = ("step", "wall_time", "bits", "type")
+        self._columns = {name: np.empty(sizes.sum(), POINT[name]) for name in fields}
+
+    def add(self, points: Points) -> None:
+        order = order_by_tag(points["tag"], len(self._tags))
+        counts = np.bincount(points["tag"], minlength=len(self._tags))
+        self._ends += counts
+        places = (self._ends - counts.cumsum()).repeat(counts) + np.arange(len(points))
+        for name, column in self._columns.items():
+            column[places] = points[name][order]
+
+    def series(self) -> Iterator[tuple[str, Series]]:
+        for tag, start, end in zip(self._tags, self._starts, self._ends, strict=True):
+            if start < end:
+                steps, times, *numbers = (column[start:end] for column in self._columns.values())
+                yield tag, Series("scalars", steps, times, Numbers(*numbers).exactly())
 
 
 def _long_table(

@@ -21,6 +21,7 @@ from tfrepair._pipeline import process, report_of
 from tfrepair._progress import Progress
 from tfrepair._report import Report
 from tfrepair._words import some_of
+from tfrepair._workers import Work
 
 Format = Literal["csv", "parquet", "jsonl", "keras-csv", "kaldi-report"]
 
@@ -52,7 +53,7 @@ def export(
     """
     chosen = options(purge=purge, rerun=rerun, run=run, jobs=jobs, scheduler=scheduler)
     format = one_of("to", to, get_args(Format))
-    selection = Selection(kinds_from(kinds, KINDS), as_tuple(tag))
+    selection = Selection(kinds_from(kinds, KINDS), as_tuple(tag), all_hparams=True)
     if format != "kaldi-report" and (key is not None or output_name is not None):
         raise TfrepairError("--key and --output-name are only for --to kaldi-report")
     if format in ("keras-csv", "kaldi-report"):
@@ -75,7 +76,7 @@ def export(
         require("pyarrow.parquet", "tables")
 
     with (
-        open_runs(os.fspath(path)) as runs,
+        open_runs(os.fspath(path), progress) as runs,
         open_output(out, runs=runs, overwrite=overwrite, gets_event_files=False) as output,
     ):
         in_the_way = runs_in_the_way((run.name for run in runs), format)
@@ -87,7 +88,7 @@ def export(
                 f"no tag matches {some_of(selection.tags)}; `tfrepair inspect` lists the tags"
             )
         if done:
-            shared = _write_shared_tables(task, done)
+            shared = _write_shared_tables(task, done, Work(chosen.jobs))
             output.publish([*shared, *(name for run in done for name in run.files)])
             for outcome in outcomes:
                 if outcome.value:
@@ -97,14 +98,14 @@ def export(
         return report_of(outcomes)
 
 
-def _write_shared_tables(task: ExportRun, done: Sequence[Exported]) -> list[str]:
+def _write_shared_tables(task: ExportRun, done: Sequence[Exported], work: Work) -> list[str]:
     """The long table is streamed from the runs' plans, since no worker can write a part of it."""
     kinds = task.selection.kinds
     with task.sink.unit() as unit, ExitStack() as stack:
         folder = RunFolder(".", unit, stack, task.format, task.in_the_way)
         if task.long and "scalars" in kinds:
             write = folder.table("scalars", long_columns(reduce(or_, (run.types for run in done))))
-            for batch in long_batches([contents for run in done for contents in run.long]):
+            for batch in long_batches([contents for run in done for contents in run.long], work):
                 write(batch)
         if "hparams" in kinds:
             columns, batch = hparams_table([session for run in done for session in run.sessions])

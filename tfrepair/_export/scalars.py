@@ -14,6 +14,7 @@ from tfrepair._export.selection import Contents
 from tfrepair._export.sorting import sorted_by
 from tfrepair._export.table import FLOATS, INTEGERS, TEXT, Batch, Column, Labels
 from tfrepair._export.wide import aligned
+from tfrepair._workers import Work
 
 MAX_EMPTY_CELLS = 2_000_000_000  # each costs a comma in CSV, and memory in Parquet's writer
 _LONG_BATCH = 1 << 18
@@ -71,14 +72,14 @@ def long_columns(types: int) -> list[Column]:
     return [*labels, Column("step", INTEGERS), Column("wall_time", FLOATS), Column("value", types)]
 
 
-def long_batches(runs: Sequence[Contents]) -> Iterator[Batch]:
+def long_batches(runs: Sequence[Contents], work: Work) -> Iterator[Batch]:
     names = [as_text(contents.output.name) for contents in runs]
     tags = list(dict.fromkeys(tag for contents in runs for tag in contents.scalar_codes))
     codes = {tag: code for code, tag in enumerate(tags)}
 
     def parts() -> Iterator[Points]:
         for index, contents in enumerate(runs):
-            for chunk in contents.chunks():
+            for chunk in contents.chunks(work):
                 points = contents.scalars(chunk, codes)
                 points["row"] = index
                 yield points

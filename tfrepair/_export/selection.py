@@ -1,6 +1,8 @@
 """Chooses values by tag and kind. One tag can hold several kinds, as PyTorch allows."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +12,16 @@ from tfrepair._errors import TfrepairError
 from tfrepair._events.kinds import kind_of, spell
 from tfrepair._events.values import MalformedValue
 from tfrepair._export.numbers import Points, points_of
+from tfrepair._history.blocks import Span
 from tfrepair._history.plan import RunPlan
 from tfrepair._history.points import Chunk, Point, chunks_of, points_in
-from tfrepair._history.stream import OutputRun
+from tfrepair._history.stream import OutputFile, OutputRun
 from tfrepair._options import as_tuple, matches_any, one_of
-from tfrepair._progress import Advance
 from tfrepair._records.batch import Form
 from tfrepair._report import Finding, finding
+from tfrepair._threads import map_in_order
 from tfrepair._words import counted, quoted
+from tfrepair._workers import Work
 
 _ALIASES = {"compressedhistograms": "distributions", "pr-curves": "pr_curves", "audios": "audio"}
 _OWN_KINDS = {
@@ -27,11 +31,15 @@ _OWN_KINDS = {
     Form.AUDIO: "audio",
 }
 _TENSORS = 1 << Form.SCALAR_TENSOR | 1 << Form.TENSOR
+_SETTINGS = "_hparams_/session_start_info"  # its siblings only describe the experiment
+_WORTH_THREADS = 8 << 20
+_MAX_THREADS = 3  # more would outrun the caller, and only hold memory
 
 
 class Selection(NamedTuple):
     kinds: frozenset[str]
     tags: tuple[str, ...] = ()  # globs; none selects every tag
+    all_hparams: bool = False  # whatever the globs
 
 
 def kinds_from(given: str | Iterable[str], allowed: tuple[str, ...]) -> frozenset[str]:
@@ -44,6 +52,11 @@ def kinds_from(given: str | Iterable[str], allowed: tuple[str, ...]) -> frozense
     return frozenset(allowed if "all" in kinds else kinds)
 
 
+def _load(item: tuple[OutputFile, Span]) -> list[Chunk]:
+    file, span = item
+    return list(chunks_of([file.read(span)]))
+
+
 class Contents:
     """The chosen values of one run, and a count of those that had to be left out."""
 
@@ -52,37 +65,38 @@ class Contents:
         self.matched = False  # whether any tag matches the globs, whatever its kind
         self._forms: dict[str, dict[str, int]] = {}  # by kind and tag, a bit for each Form
         self._malformed: dict[str, tuple[int, str]] = {}
+        self.sizes: Counter[str] = Counter()  # each tag's values, of whatever kind
         for raw, tally in output.tallies().items():
             tag = spell(raw)
             matches = not selection.tags or matches_any(tag, selection.tags)
             self.matched |= matches
+            self.sizes[tag] += tally.points
             # TF1's forms tell their own kind. A tensor has that of the tag's first metadata.
             forms = [(1 << form, kind) for form, kind in _OWN_KINDS.items()]
             kind = kind_of(raw, tally._replace(forms=tally.forms & _TENSORS))
             forms.append((_TENSORS | (kind == "hparams") << Form.NO_VALUE, kind))
+            if tag.startswith("_hparams_/"):
+                matches = tag == _SETTINGS and (matches or selection.all_hparams)
             for bits, kind in forms:
-                if (
-                    tally.forms & bits
-                    and kind in selection.kinds
-                    and (matches or kind == "hparams")
-                ):
+                if matches and tally.forms & bits and kind in selection.kinds:
                     by_tag = self._forms.setdefault(kind, {})
                     by_tag[tag] = by_tag.get(tag, 0) | tally.forms & bits
         self.scalar_codes = {tag: code for code, tag in enumerate(self.tags("scalars"))}
-
-    @property
-    def kinds(self) -> list[str]:
-        return list(self._forms)
 
     def tags(self, kind: str) -> list[str]:
         """In the order in which they first appear."""
         return list(self._forms.get(kind, ()))
 
-    def chunks(self, advance: Advance | None = None) -> Iterator[Chunk]:
-        for chunk in chunks_of(self.output.chunks() if self._forms else ()):
+    def chunks(self, work: Work) -> Iterator[Chunk]:
+        """The next few are read and scanned in threads while the caller deals with this one."""
+        files = self.output.files if self._forms else ()
+        spans = [(file, span) for file in files for span in file.spans]
+        is_large = sum(span.block.size for _, span in spans) > _WORTH_THREADS
+        threads = min(work.threads, _MAX_THREADS) if is_large else 1
+        for chunk in chain.from_iterable(map_in_order(_load, spans, threads)):
             yield chunk
-            if advance:
-                advance(len(chunk.records))
+            if work.advance:
+                work.advance(len(chunk.records))
 
     def _rows_of(self, kind: str, chunk: Chunk) -> NDArray[np.bool_]:
         by_tag = self._forms.get(kind, {})
@@ -94,8 +108,9 @@ class Contents:
         """A point's tag is given by `codes`, or else by `scalar_codes`."""
         codes = self.scalar_codes if codes is None else codes
         chosen, is_number = self._rows_of("scalars", chunk), chunk.is_number()
-        for point in points_in(chunk, wrong) if (wrong := chosen & ~is_number).any() else ():
-            self.leave_out(point, MalformedValue("a scalar's tensor is not one real number"))
+        if (wrong := chosen & ~is_number).any():
+            for point in points_in(chunk, wrong):
+                self.leave_out(point, MalformedValue("a scalar's tensor is not one real number"))
         chosen &= is_number
         rows = chunk.rows if chosen.all() else chunk.rows.compress(chosen)
         by_index = np.array([codes.get(tag, -1) for tag in chunk.tags], np.int32)
@@ -119,5 +134,4 @@ class Contents:
                 run=plan.run.name,
                 tag=tag,
                 count=count,
-                severity="warning",
             )

@@ -16,7 +16,6 @@ from tfrepair._export.summaries import add_chunk, source_of, summary_tables
 from tfrepair._export.table import Label
 from tfrepair._history.plan import RunPlan
 from tfrepair._output.base import Sink
-from tfrepair._progress import Advance
 from tfrepair._report import Finding
 from tfrepair._workers import Work
 
@@ -52,21 +51,19 @@ class ExportRun:
                 contents = Contents(output, self.selection._replace(kinds=frozenset(sources)))
                 with ExitStack() as stack:
                     folder = RunFolder(output.name, unit, stack, self.format, self.in_the_way)
-                    self._export(contents, folder, done, work.advance)
+                    self._export(contents, folder, done, work)
                 done.findings += contents.findings(plan)
                 done.matched |= contents.matched
         return done
 
-    def _export(
-        self, contents: Contents, folder: RunFolder, done: Exported, advance: Advance | None
-    ) -> None:
+    def _export(self, contents: Contents, folder: RunFolder, done: Exported, work: Work) -> None:
         kinds = self.selection.kinds
         tables = list(summary_tables(contents, kinds, folder))
         stats = ScalarStats(contents.tags("scalars"))
         hparams: dict[str, Label] = {}
 
         def scalars() -> Iterator[Points]:
-            for chunk in contents.chunks(advance):
+            for chunk in contents.chunks(work):
                 add_chunk(chunk, contents, tables)
                 for point in contents.values("hparams", chunk):
                     try:  # as in TensorBoard, the first setting holds
