@@ -44,7 +44,7 @@ def merge(
     """Write the joined runs to `out`; with None, only say what that would do."""
     edits = Edits(stitch=stitch)
     refuse_conflicts(edits, options)
-    with open_runs(paths) as found:
+    with open_runs(paths, progress) as found:
         groups = _groups(found)
         runs = [_joined(name, group, groups, found[0]) for name, group in groups.items()]
         members = {name: [*map(_label, g)] for name, g in groups.items() if options.selects(name)}
@@ -114,12 +114,13 @@ def _names_within_attempts(found: Sequence[Run]) -> list[str]:
 def _joined(name: str, group: Sequence[Run], groups: dict[str, list[Run]], first: Run) -> Run:
     """One run under the first PATH, from which the report spells the way to each file."""
     path = first.path
-    top = next((file.location.removesuffix(file.name) for file in first.files), path)
+    top = next(map(_top_of, first.files), path)
 
     def rebased(file: StoredFile) -> StoredFile:
         if file.path == path:
             return file
-        return file._replace(name=posixpath.relpath(file.location, top or "."), path=path)
+        spelled = posixpath.join(_top_of(file), file.name)
+        return file._replace(name=posixpath.relpath(spelled, top), path=path)
 
     files = sorted(map(rebased, _without_copies(group)), key=lambda f: (f.base_name, f.name))
     sidecars = {}
@@ -137,6 +138,11 @@ def _joined(name: str, group: Sequence[Run], groups: dict[str, list[Run]], first
         next((run.failure for run in group if run.failure), None),
         frozenset(child for parent, child in children if (parent or ".") == name),
     )
+
+
+def _top_of(file: StoredFile) -> str:
+    """What a file's name is relative to: its PATH, or the folder of a PATH that is the file."""
+    return file.path.removesuffix(file.name) or "."
 
 
 def _last_opened(run: Run) -> int:

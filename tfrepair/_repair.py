@@ -53,7 +53,7 @@ def repair(
         return repair_csv(
             path, out, options=chosen, overwrite=overwrite, dry_run=dry_run, progress=progress
         )
-    with open_runs(path) as runs:
+    with open_runs(path, progress) as runs:
         if dry_run and keep_orphans:
             return report_of(process_with_orphans(runs, chosen, names_of, progress, 1))
         if dry_run:

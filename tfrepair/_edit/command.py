@@ -1,9 +1,11 @@
 """Runs the edits over a log directory, and sums up what they did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tfrepair._check import do_nothing
 from tfrepair._edit.edits import Edits
 from tfrepair._edit.task import EditRun, RunEdit, TagChange
 from tfrepair._errors import TfrepairError
@@ -19,6 +21,9 @@ from tfrepair._words import quoted, some_of
 
 if TYPE_CHECKING:
     from tfrepair._inplace.change import Changed
+
+_OVERLAPS = ("concurrent-writers", "counter-reset", "steps-go-back")
+_RESTARTS = ("orphaned-steps", "rerun")
 
 
 class Edited(NamedTuple):
@@ -52,12 +57,14 @@ def edit(
 ) -> Edited:
     """Write the repaired and edited logs to `out`; with None, only say what that would do."""
     refuse_conflicts(edits, options)
-    with open_runs(path) as runs:
+    with open_runs(path, progress) as runs:
         if out is None:
             return sum_up(process(runs, options, EditRun(edits), progress), edits)
         with open_output(out, runs=runs, overwrite=overwrite, gets_event_files=True) as output:
             outcomes = process(runs, options, EditRun(edits, WriteRun(output.sink)), progress, 2)
-            return publish(output, outcomes, edits)
+            edited = publish(output, outcomes, edits)
+    edited.notes.extend(_lost_evidence(out, edited, options))
+    return edited
 
 
 def edit_in_place(
@@ -70,7 +77,24 @@ def edit_in_place(
         outcomes = process(place.runs, options, EditRun(edits, place.stage), progress, 2)
         notes = sum_up(outcomes, edits).notes
         edited = sum_up(place.commit(outcomes), Edits())
-    return edited._replace(notes=[*notes, *place.changed.notes], changed=place.changed)
+    notes += (*place.changed.notes, *_lost_evidence(path, edited, options))
+    return edited._replace(notes=notes, changed=place.changed)
+
+
+def _lost_evidence(written: str, edited: Edited, options: Options) -> Iterator[str]:
+    """Steps that go back are kept if other data shows that to be no restart. It may be gone now."""
+    overlapping = {finding.run for finding in edited.report.findings if finding.id in _OVERLAPS}
+    cut = {change.run for change in edited.tags if change.points_after < change.points_before}
+    if not (names := tuple(sorted(cut & overlapping))):
+        return
+    # The edit is done by now, so a failure to read it back must not be reported as its failure.
+    with suppress(TfrepairError), open_runs(written) as runs:
+        report = report_of(process(runs, options._replace(runs=names), do_nothing))
+        if misread := {f.run or ".": 0 for f in report.findings if f.id in _RESTARTS}:
+            yield (
+                f"warning: without what was dropped, the steps that go back in {some_of(misread)} "
+                "look like a restart; give later commands --purge none to keep them"
+            )
 
 
 def refuse_conflicts(edits: Edits, options: Options) -> None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tfrepair._edit.choose import STEPPED_FORMS
+from tfrepair._edit.sparse import read_around
 from tfrepair._events.rewrite import edit_values, with_tag
 from tfrepair._history.blocks import Span
 from tfrepair._history.stream import OutputFile, Patch
@@ -134,7 +135,7 @@ class EditedFile(OutputFile):
         self.patches.setdefault(span, Patch())  # which keeps it from being copied as it is
 
     def read(self, span: Span) -> bytes:
-        records = span.read()
+        records = read_around(span) or span.read()
         if any(patch := self.patches.get(span, Patch())):
             records = patch.apply(records)
         return self._rewrites[span].apply(records) if span in self._rewrites else records

@@ -88,8 +88,7 @@ class _Editor:
         self.stepped = {tag for tag in before if not is_timeless(tag, logged[tag])}
         self.matched = self._matched()
 
-        self._remove()
-        after = self._tallies()
+        after = self._remove(before)
         for file in self.files:
             list(mend.respell_tags(file, self.name))
         if any(tally.points != before[tag].points for tag, tally in after.items()) or (
@@ -121,21 +120,26 @@ class _Editor:
                 found.add(rename.text)
         return found
 
-    def _remove(self) -> None:
+    def _remove(self, before: Tallies) -> Tallies:
+        """Returns what is left."""
         edits, segments = self.edits, self.segments
         dropped = {tag for tag, kind in self.kinds.items() if edits.drops(spell(tag), kind)}
         choose.drop_tags(segments, dropped)
+        left = {tag: tally for tag, tally in before.items() if tag not in dropped}
         forms = {form for kind in edits.drop_kinds for form in _FORMS_OF_KINDS.get(kind, ())}
-        if edits.shift or (edits.stitch and self.offsets):
+        if edits.shift or self.offsets:
             # The orphans that a START stood for are gone; at another step it could purge good data.
             forms.add(Form.START)
         if forms:
             choose.drop_forms(segments, forms)
         if edits.steps != ALL_STEPS:
             choose.keep_steps(segments, self.stepped, edits.steps, self.offsets)
+            left = self._tallies()
         if edits.thin > 1:
-            points = {tag: t.points for tag, t in self._tallies().items() if tag in self.stepped}
+            points = {tag: tally.points for tag, tally in left.items() if tag in self.stepped}
             choose.thin(segments, points, edits.thin)
+            left = self._tallies()
+        return left
 
     def _new_names(self, tags: Iterable[bytes]) -> dict[bytes, str]:
         if not self.edits.renames:
