@@ -15,9 +15,8 @@ from support.backend import FIXTURES, parsed, strict_json
 from support.cli import tfrepair
 from support.logs import image, scalar, version, write_file
 
-from tfrepair import TfrepairError
+from tfrepair import TfrepairError, write_fixtures
 from tfrepair._fixtures.caps import caps_for
-from tfrepair._fixtures.write import write_fixtures
 
 LOGS, RECORDED = FIXTURES / "current" / "logs", FIXTURES / "current" / "expected"
 

@@ -11,8 +11,8 @@ from support.backend import FIXTURES, parsed
 from support.cli import tfrepair
 from support.logs import EPOCH, image, scalar, start, tensor_scalar, version, write_file
 
+from tfrepair import write_fixtures
 from tfrepair._fixtures.reservoir import kept_indices
-from tfrepair._fixtures.write import write_fixtures
 
 LOGS = FIXTURES / "legacy" / "logs"
 
@@ -44,6 +44,8 @@ def test_an_old_call_needs_only_its_command_changed(tmp_path):
     assert tfrepair(*call).returncode == 2
     assert tfrepair(*call, "--overwrite", "--purge_orphaned_data=False").returncode == 0
     assert len(contents(tmp_path)["scalars_run_train_tag_orphan_only.json"]) == 1
+    assert tfrepair(*call, "--overwrite=True", "--purge_orphaned_data").returncode == 0
+    assert contents(tmp_path)["scalars_run_train_tag_orphan_only.json"] == []
 
 
 def test_the_old_logdir_may_name_several_folders(tmp_path):

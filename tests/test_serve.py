@@ -8,6 +8,7 @@ import subprocess
 import sys
 from html.parser import HTMLParser
 from importlib.metadata import entry_points
+from urllib.parse import urlencode
 
 import pytest
 from support import files_under
@@ -16,8 +17,7 @@ from support.backend import FIXTURES, ask, fetch, parsed, serve_command
 from support.cli import tfrepair
 from support.logs import image, scalar, version, write_file
 
-from tfrepair import TfrepairError
-from tfrepair._fixtures.write import write_fixtures
+from tfrepair import TfrepairError, write_fixtures
 from tfrepair._pytest_plugin import tfrepair_serve as tfrepair_serve
 from tfrepair._serve import front_end
 
@@ -93,6 +93,8 @@ HOSTILE = [
     "<p\nstyle='color:red'>a",
     "> " * 3000 + "deep",
     "<![bad[ x ]]>",
+    "<a " * 20_000,
+    "![a](" * 20_000,
 ]
 
 
@@ -250,3 +252,25 @@ def test_ended():
         command += ["-p", "tfrepair._pytest_plugin"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert "2 passed" in result.stdout, result.stdout
+
+
+def test_mixed_hparams_can_be_filtered_and_sorted_and_stay_text(tfrepair_serve, tmp_path):
+    for name, value in {"a": "=cmd()", "b": 2.0, "c": 0.5, "d": float("nan")}.items():
+        write_file(tmp_path / name, version(), make.session({"x": value}))
+    url = tfrepair_serve(tmp_path)
+    domain = ask(url, "plugin/hparams/experiment", {})["hparamInfos"][0]["domainDiscrete"]
+    column = {"hparam": "x", "filterDiscrete": domain[1:], "order": "ORDER_ASC"}
+    query = {"allowedStatuses": [0], "sliceSize": 9, "colParams": [column]}
+    groups = ask(url, "plugin/hparams/session_groups", query)["sessionGroups"]
+    assert [group["name"] for group in groups] == ["b", "a", "d"]
+    params = {"request": json.dumps(query), "columnsVisibility": "[true]", "format": "csv"}
+    table = fetch(url, f"/data/plugin/hparams/download_data?{urlencode(params)}").body
+    assert table.split()[:3] == [b"x", b"2.0", b"'=cmd()"]
+
+
+def test_a_csv_log_is_served_too(tfrepair_serve, tmp_path):
+    (tmp_path / "training.csv").write_text("epoch,loss\n0,0.5\n1,0.25\n")
+    url = tfrepair_serve(tmp_path / "training.csv", reload=1)
+    (run,) = ask(url, "runs")
+    rows = ask(url, "plugin/scalars/scalars", run=run, tag="loss")
+    assert [row[1:] for row in rows] == [[0, 0.5], [1, 0.25]]

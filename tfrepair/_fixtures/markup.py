@@ -15,7 +15,10 @@ _TAGS = {
 }
 _ATTRIBUTES = {"a": {"href", "title"}, "img": {"src", "title", "alt"}}
 _NO_TAG = re.compile(rf"<(?!!--|/?(?:{'|'.join(sorted(_TAGS))})(?:>|[\s/][^<>]*>))", re.IGNORECASE)
-_QUOTE = "\ufdd0"  # a noncharacter
+_QUOTE, _LESS = "\ufdd0", "\ufdd1"  # noncharacters, which stand in for others
+# Markdown searches the rest of the text for the end of each of these, which takes quadratic time.
+_UNCLOSED_TAG = re.compile(r"<(?![^<>]*>)")
+_MAX_UNCLOSED_LINKS = 20
 
 _local = threading.local()
 
@@ -38,13 +41,15 @@ def _sanitised(unsafe: str) -> str:
 
 def _rendered(source: str) -> str:
     source = source.replace("\0", "")
-    if len(source) <= MAX_MARKDOWN:
+    unclosed_links = source.count("](") - source.count(")")
+    if len(source) <= MAX_MARKDOWN and unclosed_links <= _MAX_UNCLOSED_LINKS:
         if not hasattr(_local, "markdown"):
             from markdown import Markdown
 
             _local.markdown = Markdown(extensions=["tables", "fenced_code"])
         try:
-            return str(_local.markdown.reset().convert(source))
+            rendered: str = _local.markdown.reset().convert(_UNCLOSED_TAG.sub(_LESS, source))
+            return rendered.replace(_LESS, "&lt;")
         except (RecursionError, AssertionError):  # deep nesting, or markup that its parser rejects
             del _local.markdown
     return f"<pre>{html.escape(source)}</pre>"

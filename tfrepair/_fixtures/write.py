@@ -60,7 +60,7 @@ def write_named(
     is_legacy = layout == "legacy"
     task = SampleRuns((legacy if is_legacy else current).recipe(caps), list_purged=is_legacy)
     with (
-        open_runs(prefixes) as runs,
+        open_runs(prefixes, progress) as runs,
         open_output(out, runs=runs, overwrite=overwrite, gets_event_files=False) as output,
     ):
         outcomes = process(runs, chosen, task, progress, passes=2)
@@ -89,5 +89,4 @@ def _about_skipped(outcome: Outcome[list[RunSample]], sample: RunSample) -> Iter
             run=outcome.report.name,
             tag=tag,
             count=count,
-            severity="warning",
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 from werkzeug.exceptions import BadRequest
 
+from tfrepair._export.spelling import spreadsheet_safe
 from tfrepair._fixtures.replies import Reply, fixed
 from tfrepair._serve.session_groups import metric_of
 
@@ -38,16 +39,12 @@ def hparams_table(experiment: Any, groups: Any, visible: Sequence[object], forma
     if format == "json":
         return fixed({"header": table[0], "rows": table[1:]})
     if format == "csv":
-        return _csv([[_inert(cell) for cell in row] for row in table])
+        return _csv(
+            [spreadsheet_safe(c) if isinstance(c, str) else c for c in row] for row in table
+        )
     if format == "latex":
         return _latex(table)
     raise BadRequest("format must be csv, json or latex")
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> Reply:

@@ -12,6 +12,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from tfrepair._errors import TfrepairError, explain
 from tfrepair._fixtures.caps import Samples, caps_for
 from tfrepair._fixtures.current import recipe
+from tfrepair._inputs import is_imported
 from tfrepair._options import Options
 from tfrepair._serve.app import App
 from tfrepair._serve.logs import LiveLogs, Warn, read_once
@@ -44,9 +45,9 @@ def serving(
         listener = stack.enter_context(_listen(host, port))
         live = None
         if (catalog := fixtures_at(path)) is not None:
-            if samples is not None or options[:3] != Options()[:3]:
+            if samples is not None or options != Options(jobs=options.jobs):
                 warn(f"{path} holds fixtures, so the options for reading logs have no effect")
-        elif reload and not options.scheduler:
+        elif reload and not options.scheduler and not is_imported(path):
             live = LiveLogs(path, to_keep, options, warn)
             catalog = live.load()
         else:
