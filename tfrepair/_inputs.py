@@ -18,11 +18,12 @@ KALDI_LOG = re.compile(
 
 @contextmanager
 def open_runs(
-    paths: PathLike | Iterable[PathLike], progress: Progress | None = None
+    paths: PathLike | Iterable[PathLike], progress: Progress | None = None, *, exact: bool = True
 ) -> Iterator[list[Run]]:
     """The runs under `paths`, which can be read until the context ends.
 
-    `progress` is called only while a log of another format is imported.
+    The other two matter only to logs of other formats. `progress` is called while one is read.
+    A caller that writes event files turns `exact` off, since TensorBoard shows only float32.
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     names = dict.fromkeys(os.fspath(path) for path in given)
@@ -33,7 +34,8 @@ def open_runs(
         for path in others:
             from tfrepair._imports.sources import open_imported
 
-            runs.append(stack.enter_context(open_imported(path, progress=progress)).run)
+            imported = stack.enter_context(open_imported(path, exact=exact, progress=progress))
+            runs.append(imported.run)
         yield runs
 
 

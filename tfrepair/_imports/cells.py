@@ -11,6 +11,7 @@ from tfrepair._words import quoted
 MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL"))
 MAX_ITEMS = 100_000  # a longer array is kept as text
 
+_AS_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in b"+-.,%0123456789"}  # full width
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _PLAIN = re.compile(rf"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+){_EXPONENT}|nan|inf|infinity)", re.I | re.A)
 _WITH_POINT = re.compile(rf"[-+]?\d*\.\d+{_EXPONENT}%?", re.A)
@@ -49,7 +50,7 @@ def notation_of(cells: Iterable[str], delimiter: str) -> Notation:
 
 def read_number(cell: str, notation: Notation) -> float | int | None:
     """The number in a cell that has been stripped, or None if it holds something else."""
-    text = cell.replace("\N{MINUS SIGN}", "-")
+    text = cell if cell.isascii() else cell.translate(_AS_ASCII)
     if either := _EITHER_WAY.fullmatch(text):
         if (either[1] == ",") == (notation is Notation.COMMA):
             return float(text.replace(",", "."))
@@ -61,7 +62,7 @@ def read_number(cell: str, notation: Notation) -> float | int | None:
             )
     if _PLAIN.fullmatch(text):
         number = float(text)
-        is_long = EXACT_LIMIT <= abs(number) < 2**63 and text.lstrip("+-").isdigit()
+        is_long = EXACT_LIMIT <= abs(number) <= 2**63 and text.lstrip("+-").isdigit()
         return whole_number(int(Decimal(text))) if is_long else number
     if grouped := _GROUPED.fullmatch(text):
         return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
@@ -86,6 +87,8 @@ def read_array(cell: str) -> list[float] | None:
 
 
 def read_step(cell: str, notation: Notation) -> int | None:
+    if len(cell) < 19 and cell.isascii() and cell.isdigit():
+        return int(cell)
     try:
         return as_step(read_number(cell.strip(), notation))
     except UnreadableNumberError:

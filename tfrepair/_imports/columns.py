@@ -32,24 +32,28 @@ _Cell = float | int | list[float] | UnreadableNumberError | None
 
 def plain_numbers(cells: list[str], notation: Notation) -> tuple[Ints, NDArray[np.float64]] | None:
     """The cells that are not missing and their numbers, if `float` reads each one rightly."""
-    present = np.arange(len(cells), dtype=np.int64)
-    if not MISSING.isdisjoint(cells):
-        mask = bytes(map(MISSING.__contains__, cells)).translate(_IS_PRESENT)
-        cells, present = list(compress(cells, mask)), present[np.frombuffer(mask, bool)]
     joined = "\0".join(cells)
     if "_" in joined or (notation is Notation.COMMA and "." in joined):
         return None
-    if notation is Notation.COMMA and cells:
-        cells = joined.replace(",", ".").split("\0")
+    if notation is Notation.COMMA and "," in joined:
+        with_points = joined.replace(",", ".").split("\0")
+        cells = with_points if len(with_points) == len(cells) else cells
+    present = np.arange(len(cells), dtype=np.int64)
+    if (numbers := _floats(cells)) is None:
+        mask = bytes(map(MISSING.__contains__, cells)).translate(_IS_PRESENT)
+        cells, present = list(compress(cells, mask)), present[np.frombuffer(mask, bool)]
+        if (numbers := _floats(cells)) is None:
+            return None
+    sizes = np.abs(numbers)
+    large = np.flatnonzero((sizes >= EXACT_LIMIT) & (sizes <= 2**63)).tolist()
+    return None if any(cells[i].strip("+- ").isdigit() for i in large) else (present, numbers)
+
+
+def _floats(cells: list[str]) -> NDArray[np.float64] | None:
     try:
-        numbers = np.array(list(map(float, cells)), np.float64)
+        return np.fromiter(map(float, cells), np.float64, len(cells))
     except ValueError:
         return None
-    if len(numbers) != len(present):
-        return None
-    sizes = np.abs(numbers)
-    large = np.flatnonzero((sizes >= EXACT_LIMIT) & (sizes < 2**63)).tolist()
-    return None if any(cells[i].strip("+- ").isdigit() for i in large) else (present, numbers)
 
 
 class Columns:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from tfrepair._imports.cells import Notation, notation_of, read_step
@@ -57,13 +57,12 @@ def axis_column(names: Sequence[str], axis: str) -> int | None:
 def is_filler(line: str, dialect: Dialect) -> bool:
     """Whether a line is blank or a comment."""
     bare = line.strip().strip(f"{dialect.delimiter}{dialect.quote} \x1a")
-    return not bare or (bare.startswith("#") and not bare.startswith("#N/A"))
+    return not bare or (bare.startswith(("#", "```")) and not bare.startswith("#N/A"))
 
 
 def find_dialect(text: TextFile, axes: Sequence[str]) -> Dialect | None:
     """The header is the first line that names an axis, and has that axis's steps below it."""
-    most = MAX_PREAMBLE + _SAMPLE_LINES
-    lines = text.head.split(text.newline, most)[:most]
+    lines = _first_lines(text)
     chosen = None
     for dialect, names in _headers(lines, axes):
         below = islice(lines, dialect.header_line, None)
@@ -81,6 +80,22 @@ def find_dialect(text: TextFile, axes: Sequence[str]) -> Dialect | None:
         return None
     cells = chain.from_iterable(map(chosen.split, lines[chosen.header_line :]))
     return chosen._replace(notation=notation_of(islice(cells, _SAMPLE_CELLS), chosen.delimiter))
+
+
+def has_rows_per_batch(text: TextFile, dialect: Dialect) -> bool:
+    """Whether most rows repeat the step above them, which restarts would not explain."""
+    header, *rows = map(dialect.split, _first_lines(text)[dialect.header_line - 1 :])
+    column = axis_column(names_in(header), dialect.axis) or 0
+    steps = [row[column] for row in rows if column < len(row) and row[column].isdigit()]
+    repeats = sum(above == step for above, step in pairwise(steps))
+    # Calling `fit` for one epoch in a loop gives nothing but zeros.
+    enough = 20 if len(set(steps)) > 1 else _SAMPLE_LINES
+    return len(steps) >= enough and 3 * repeats > 2 * len(steps)
+
+
+def _first_lines(text: TextFile) -> list[str]:
+    most = MAX_PREAMBLE + _SAMPLE_LINES
+    return text.head.split(text.newline, most)[:most]
 
 
 def _has_rows(lines: Sequence[str], header: Dialect, later: Dialect) -> bool:

@@ -21,7 +21,7 @@ from tfrepair._imports.attempts import aside_tag
 from tfrepair._imports.rows import Ints
 from tfrepair._imports.sources import open_imported
 from tfrepair._imports.table import Table
-from tfrepair._options import Options
+from tfrepair._options import Options, PathLike
 from tfrepair._output.locks import no_interrupts
 from tfrepair._output.staging import sync_folder
 from tfrepair._pipeline import process, report_of
@@ -43,7 +43,7 @@ class _Homes(NamedTuple):
 
 def repair_csv(
     path: str,
-    out: str,
+    out: PathLike,
     *,
     options: Options,
     overwrite: bool,
@@ -51,6 +51,7 @@ def repair_csv(
     progress: Progress | None,
 ) -> Report:
     """Write the file `out`, in the dialect of the CSV log at `path`."""
+    out = os.fspath(out)
     with open_imported(path, tables_only=True, progress=progress) as imported:
         table, lines = imported.source.table, imported.lines()
         assert table

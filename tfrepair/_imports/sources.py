@@ -12,7 +12,7 @@ import numpy as np
 from tfrepair._errors import TfrepairError, explain
 from tfrepair._imports import trainer_state
 from tfrepair._imports.attempts import write_by_epoch, write_sparse
-from tfrepair._imports.dialect import find_dialect
+from tfrepair._imports.dialect import find_dialect, has_rows_per_batch
 from tfrepair._imports.encode import Encoder
 from tfrepair._imports.kaldi import Experiment
 from tfrepair._imports.notes import Notes
@@ -149,6 +149,11 @@ def _text_log(text: TextFile, format: str | None, tags: Tags, notes: Notes) -> S
     dialect = find_dialect(text, _AXES[format]) if format in _AXES else None
     if dialect is None:
         raise TfrepairError(f"{notes.path}: {_why_unknown(text, format)}")
+    if format is None and dialect.axis == "epoch" and has_rows_per_batch(text, dialect):
+        raise TfrepairError(
+            f"{notes.path}: most rows repeat the epoch above them, while Keras logs each once; "
+            "name the column that counts them 'step', or use `tfrepair import --from keras`"
+        )
     table = Table(text, dialect, tags, notes)
 
     def write_table(encoder: Encoder, progress: Progress | None) -> None:

@@ -18,7 +18,7 @@ from tfrepair._progress import Advance
 from tfrepair._words import counted, quoted
 
 MAX_ROW_LINES = 1000  # a quoted cell may hold line breaks
-_LEFT_OUT = "the line is left out"
+_SLOW_LINES = 512
 
 
 class Header(NamedTuple):
@@ -56,15 +56,23 @@ class Table:
         line = 1
         waiting: list[str] = []  # the lines that only later ones can explain
         for batch, is_finished in self.text.lines(advance):
-            lines = waiting + batch
-            if is_finished and (rows := self._all_at_once(lines, line)):
-                yield rows
-                used = len(lines)
-            else:
-                records, used = self._records(lines, line, is_finished)
-                torn = records[-1] if batch and records and not is_finished else None
-                yield from self._one_by_one(records, torn)
-            line, waiting = line + used, lines[used:]
+            parts = [batch]
+            while parts:
+                part = parts.pop()
+                lines = waiting + part
+                if is_finished and (rows := self._all_at_once(lines, line)):
+                    yield rows
+                    used = len(lines)
+                elif part is batch and len(batch) > _SLOW_LINES:
+                    # One odd line, such as the header, should not slow down thousands.
+                    starts = reversed(range(0, len(batch), _SLOW_LINES))
+                    parts = [batch[at : at + _SLOW_LINES] for at in starts]
+                    continue
+                else:
+                    records, used = self._records(lines, line, is_finished)
+                    torn = records[-1] if not is_finished and "".join(batch).strip() else None
+                    yield from self._one_by_one(records, torn)
+                line, waiting = line + used, lines[used:]
 
     def _all_at_once(self, lines: list[str], first: int) -> Rows | None:
         """The fast path, for lines that are all rows under the current header."""
@@ -75,8 +83,12 @@ class Table:
             rows = list(self.dialect.reader(lines, strict=True))
         except csv.Error:
             return None
-        if len(rows) != len(lines) or set(map(len, rows)) != {header.width}:
+        widths = set(map(len, rows))
+        if len(rows) != len(lines) or widths - {0} != {header.width}:
             return None
+        numbers = np.arange(first, first + len(rows), dtype=np.int64)
+        if 0 in widths:  # CR CR LF becomes a blank line after each row in some editors
+            numbers, rows = numbers[list(map(bool, rows))], list(filter(None, rows))
         cells = list(chain.from_iterable(rows))
         plain = plain_numbers(cells[header.axis :: header.width], self.dialect.notation)
         if plain is None or len(steps := plain[1]) < len(rows):
@@ -84,7 +96,7 @@ class Table:
         if not np.all((np.abs(steps) < EXACT_LIMIT) & (steps == np.floor(steps))):
             return None
         self._recent = (self._recent + rows[-8:])[-8:]
-        return self._rows(cells, steps.astype(np.int64), np.arange(first, first + len(rows)))
+        return self._rows(cells, steps.astype(np.int64), numbers)
 
     def _rows(self, cells: list[str], steps: Ints, lines: Ints) -> Rows:
         header = self.headers[-1][1]
@@ -96,29 +108,29 @@ class Table:
         records: list[_Record] = []
         dialect, at = self.dialect, 0
         while at < len(lines):
-            text, taken = lines[at], 1
+            text, taken, is_below = lines[at], 1, first + at > dialect.header_line
             if first + at < dialect.header_line:
                 if is_like_a_row(text, dialect):
                     self._leave_out(_Record(first + at, text, None), "it lies above the header")
-            elif text.count(dialect.quote) % 2 and not is_filler(text, dialect):
+            elif text.count(dialect.quote) % 2 and is_below and not is_filler(text, dialect):
                 if goes_on and at + MAX_ROW_LINES > len(lines):
                     break
-                cells, taken = self._across_lines(lines[at : at + MAX_ROW_LINES])
+                widths = {self._named.width, *map(_width, records[-1:])}
+                cells, taken = self._across_lines(lines[at : at + MAX_ROW_LINES], widths)
                 records.append(_Record(first + at, "\n".join(lines[at : at + taken]), cells))
             elif text.strip():
                 records.append(_Record(first + at, text, dialect.split(text) or None))
             at += taken
-        # Whether a row of another width is torn depends on the next one.
-        if goes_on and records and not self._is_whole(records[-1]) and self.headers:
-            if len(records) > 1 and _width(records[-2]) == _width(records[-1]):
-                return records, at
+        if goes_on and self._needs_next(records) and first + at - records[-1].line < MAX_ROW_LINES:
             at = records.pop().line - first
         return records, at
 
-    def _is_whole(self, record: _Record) -> bool:
-        return bool(self.headers) and _width(record) == self.headers[-1][1].width
+    def _needs_next(self, records: Sequence[_Record]) -> bool:
+        """Whether a row of another width is torn depends on the next one."""
+        widths = [_width(record) for record in records[-2:]]
+        return bool(widths) and widths[-1] not in (self._named.width, *widths[:-1])
 
-    def _across_lines(self, lines: Sequence[str]) -> tuple[list[str] | None, int]:
+    def _across_lines(self, lines: list[str], widths: set[int]) -> tuple[list[str] | None, int]:
         rest = iter(lines)
         try:
             cells = next(self.dialect.reader((f"{line}\n" for line in rest), strict=True))
@@ -126,7 +138,7 @@ class Table:
             return None, 1
         taken = len(lines) - sum(1 for _ in rest)
         # A torn row may end inside a quote, and must not swallow the rows after it.
-        return (cells, taken) if taken == 1 or len(cells) == self._named.width else (None, 1)
+        return (cells, taken) if taken == 1 or len(cells) in widths else (None, 1)
 
     def _one_by_one(self, records: list[_Record], unfinished: _Record | None) -> Iterator[Rows]:
         cells: list[str] = []
@@ -174,7 +186,7 @@ class Table:
         self._recent = []
         if header is not self._named:
             message = (
-                f"from here on {self._widths(('', *header.tags))}, so the columns are imported "
+                f"{self._widths(('', *header.tags))}, and so on below; the columns are imported "
                 "by position, as 'unnamed/N'; add a header above this line to name them"
             )
             self._notes.add("malformed-line", message, line)
@@ -233,7 +245,7 @@ class Table:
         return False
 
     def _widths(self, row: Sequence[str]) -> str:
-        return f"there are {counted(len(row), 'cell')} under a header of {self._named.width:,}"
+        return f"the row has {counted(len(row), 'cell')} and its header {self._named.width:,}"
 
     def _why_no_row(self, record: _Record) -> str:
         if record.cells is None:
@@ -245,7 +257,7 @@ class Table:
 
     def _leave_out(self, record: _Record, cause: str, id: str = "malformed-line") -> None:
         self.left_out.extend(range(record.line, record.line + record.text.count("\n") + 1))
-        self._notes.skip(id, f"{cause}; {_LEFT_OUT}", record.line, record.text)
+        self._notes.skip(id, f"{cause}; the line is left out", record.line, record.text)
 
 
 def _width(record: _Record) -> int:

@@ -11,7 +11,7 @@ from tfrepair._progress import Advance
 from tfrepair._storage.base import StoredFile
 
 MAX_LINE = 16 << 20  # characters
-_HEAD, _CHUNK = 1 << 20, 1 << 18
+_HEAD, _CHUNK = 1 << 20, 1 << 17
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark begins this one
