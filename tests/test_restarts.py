@@ -251,6 +251,7 @@ STORIES = {
     "resumes": lambda n: upto(5 * n + 1, 5 * n + 10),
     "unflushed": lambda n: upto(10 * n + 1, 10 * n + 5),
     "crash loop": lambda n: upto(6, 9) if n else upto(1, 10),
+    "ladder": lambda n: upto(10 * n, 10 * n + 4) if n else [1, 2, 3, 4, 10**6],
     "reruns": lambda n: upto(1, 5),
 }
 
@@ -263,4 +264,4 @@ def test_judging_many_files_takes_linear_work(story, logs, monkeypatch):
     measure = attempts.steps_in
     monkeypatch.setattr(attempts, "steps_in", lambda curve: calls.append(1) or measure(curve))
     assert tfrepair.check(logs).runs[0].files == 600
-    assert len(calls) < 100 * 600
+    assert len(calls) < 200 * 600

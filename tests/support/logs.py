@@ -54,12 +54,11 @@ def write_file(folder, *records, name=f"events.out.tfevents.{EPOCH}.host"):
 
 
 def write_attempt(folder, steps, at, *, tags=("loss",), host="host", pid=None, purge_step=None):
-    """One process that began `at` seconds in, and took a second a step. A value is its time."""
+    """One process that began `at` seconds in, and logged once a second. A value is its time."""
     records = [version(EPOCH + at + 0.5)]
     if purge_step is not None:
         records.append(start(purge_step, EPOCH + at + 0.5))
-    for step in steps:
-        time = at + 1 + step - steps[0]
+    for time, step in enumerate(steps, at + 1):
         records += [scalar(tag, step, time, EPOCH + time) for tag in tags]
     name = f"events.out.tfevents.{EPOCH + at}.{host}.{100 + at if pid is None else pid}.0"
     return write_file(folder, *records, name=name)

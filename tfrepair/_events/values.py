@@ -73,15 +73,21 @@ def _tensor(value: Any, kind: str, strings: bool) -> NDArray[Any]:
     return array_of(value.tensor)
 
 
-def histogram_of(value: Any) -> Histogram:
+def histogram_of(value: Any, *, trimmed: bool = False) -> Histogram:
+    """The Python loaders trim TF1's empty outer buckets. The Rust one lets them run backwards."""
     if value.HasField("histo"):
         histo = value.histo
         if len(histo.bucket) != len(histo.bucket_limit):
             raise MalformedValue("a histogram has unequal numbers of limits and counts")
+        counts = np.array(histo.bucket)
+        kept = np.flatnonzero(counts > 0) if trimmed else np.arange(len(counts))
+        if not len(kept):
+            return Histogram(np.zeros((0, 3)), histo.sum, histo.sum_squares)
+        first, last = int(kept[0]), int(kept[-1])
         # The outer limits are placeholders, up to the largest double.
-        edges = [histo.min, *histo.bucket_limit[:-1], histo.max]
-        columns = (edges[:-1], edges[1:], histo.bucket) if histo.bucket else ([], [], [])
-        return Histogram(np.column_stack(columns).astype(np.float64), histo.sum, histo.sum_squares)
+        edges = [histo.min, *histo.bucket_limit[first:last], histo.max]
+        columns = edges[:-1], edges[1:], counts[first : last + 1]
+        return Histogram(np.column_stack(columns), histo.sum, histo.sum_squares)
     buckets = _tensor(value, "a histogram", strings=False)
     if buckets.size and (buckets.ndim != 2 or buckets.shape[1] != 3):
         raise MalformedValue(f"a histogram has the shape {list(buckets.shape)}")

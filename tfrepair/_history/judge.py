@@ -133,7 +133,9 @@ class _Judge:
         beginnings = [beginning for history in histories for beginning in history.beginnings]
         trainers = {beginning.attempt for beginning in beginnings}
         sides = [a for a in self.attempts if a.curves and a not in trainers]
-        orphanings = [o for h in histories for o in trace(h.beginnings, sides, self.rhythm)]
+        # With a new writer for every step, a step that repeats shows nothing.
+        telling = [h for h in histories if self.one_writer or (h.fullest and h.fullest.steps > 1)]
+        orphanings = [o for h in telling for o in trace(h.beginnings, sides, self.rhythm)]
         orphanings.sort(key=lambda orphaning: orphaning.old.opened)
         return Verdicts(
             orphanings, self.reruns, self.generations, self.generation, self.resets, beginnings

@@ -13,6 +13,8 @@ from typing import NamedTuple
 from tfrepair._history.attempts import Attempt, Rhythm
 from tfrepair._records.batch import MIN_STEP
 
+_COMPARISONS, _COMPARISONS_EACH = 20_000, 8
+
 
 class Beginning(NamedTuple):
     """Where an attempt takes up the history before it."""
@@ -56,6 +58,8 @@ def trace(
             heir = max((beginnings[i] for i in heirs[index]), key=lambda new: _depth(this, new))
             fate = Fate.RESUMED if index in certain else Fate.PERHAPS_RESUMED
             yield Orphaning(this.attempt, heir, fate)
+        if family.comparisons > _COMPARISONS + _COMPARISONS_EACH * len(beginnings):
+            return  # too tangled to trace in linear time, so all that is older stays
         parents = family.possible_parents(index)
         for parent in parents:
             heirs.setdefault(parent, []).append(index)
@@ -93,6 +97,7 @@ def _depth(old: Beginning, new: Beginning) -> float:
 class _Family:
     def __init__(self, beginnings: Sequence[Beginning], rhythm: Rhythm) -> None:
         self.beginnings, self.rhythm = beginnings, rhythm
+        self.comparisons = 0
         self._furthest: dict[bytes, list[int]] = {}
 
     def furthest_before(self, index: int, tag: bytes) -> int:
@@ -113,6 +118,7 @@ class _Family:
         nearest: tuple[float, int] | None = None  # its lag, and its index
         since: Beginning | None = None  # the earliest beginning among the attempts passed over
         for earlier in reversed(range(index)):
+            self.comparisons += 1
             old = self.beginnings[earlier]
             curves, shared = old.attempt.curves, _shared(old, new)
             if not shared:

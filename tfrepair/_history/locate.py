@@ -70,8 +70,6 @@ class _Process:
         Between the last continued value and the first superseded one, the checkpoint could lie
         anywhere. Only a record at a step that the new attempt redoes shows that it has passed.
         """
-        if not any(self.tallies[tag].high >= step for tag, step in anchors.items()):
-            return None
         place, row, key = self.last_continued(anchors) or (0, -1, next(iter(anchors)))
         if self.tallies[key].high < anchors[key]:
             high = anchors[key] + max(self.tallies[key].max_gap - 1, 0)
@@ -115,7 +113,7 @@ def remove_orphans(
         return process.remove_rewritten(new.rewrites), math.inf
     anchors = {tag: step for tag, step in new.anchors.items() if tag in process.tallies}
     went_back = sum(process.tallies[tag].high >= step for tag, step in anchors.items())
-    moment = process.find_cut(anchors)
+    moment = process.find_cut(anchors) if went_back or (anchors and new.by_start) else None
     removed = process.cut_from(moment) if moment else []
 
     # Before the cut, a curve that is in step with the checkpoint has at most its last step redone.

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfrepair._events.kinds import spell
-from tfrepair._events.layout import values_of
-from tfrepair._events.rewrite import VERSION, metadata_of, version_record
-from tfrepair._history.blocks import Span
+from tfrepair._events.rewrite import VERSION, version_record
+from tfrepair._history import metadata
 from tfrepair._history.names import names_in_order
 from tfrepair._history.segments import Segment
 from tfrepair._history.stream import OutputFile, Patch
-from tfrepair._records.batch import DESCRIBED_FIRST, MIN_STEP, Form, Rows
-from tfrepair._records.scanner import payload_at
+from tfrepair._records.batch import MIN_STEP, Form, Rows
 from tfrepair._report import Finding, finding
 from tfrepair._words import counted, quoted, some_of
 
@@ -154,53 +152,4 @@ def respell_tags(file: OutputFile, run: str) -> Iterator[Finding]:
 
 
 def carry_metadata(files: Sequence[OutputFile], logged: Sequence[Segment]) -> None:
-    """Give each series' first value the metadata that was on a value which is no longer first.
-
-    TF1 writes it only once, and loaders do not serve a tensor series that begins without it.
-    """
-    seen: set[bytes] = set()
-    bare: dict[bytes, tuple[OutputFile, Segment]] = {}
-    for file in files:
-        for segment in file.segments:
-            for tag, tally in segment.tallies.items():
-                if tag not in seen and tally.described != DESCRIBED_FIRST:
-                    bare[tag] = file, segment
-            seen.update(segment.tallies)
-    found = _find_metadata(set(bare), logged)
-    wanted: dict[tuple[OutputFile, Segment], dict[bytes, bytes]] = {}
-    for tag, metadata in found.items():
-        wanted.setdefault(bare[tag], {})[tag] = metadata
-    for (file, segment), pending in wanted.items():
-        for span in segment.spans:
-            if not pending:
-                break
-            if here := {tag: pending.pop(tag) for tag in span.tallies() if tag in pending}:
-                file.patches[span] = file.patches.get(span, Patch())._replace(metadata=here)
-
-
-def _find_metadata(tags: set[bytes], segments: Sequence[Segment]) -> dict[bytes, bytes]:
-    found: dict[bytes, bytes] = {}
-    for segment in segments:
-        wanted = {t for t, tally in segment.logged.items() if tally.described and t in tags}
-        wanted -= found.keys()
-        for span in segment.spans:
-            if not wanted:
-                break
-            if any(tally.described and t in wanted for t, tally in span.block.tallies().items()):
-                found.update(_first_metadata(span, wanted))
-                wanted -= found.keys()
-    return found
-
-
-def _first_metadata(span: Span, tags: set[bytes]) -> dict[bytes, bytes]:
-    records = span.block.read()
-    rows = span.block.rescan(records, -1).rows()
-    found: dict[bytes, bytes] = {}
-    first_row, values = 0, None
-    for row, described in enumerate(rows.described):
-        if rows.offset[row] != rows.offset[first_row]:
-            first_row, values = row, None
-        if described and (tag := rows.tags[rows.tag[row]]) in tags and tag not in found:
-            values = values or values_of(payload_at(records, rows.offset[row]))
-            found[tag] = metadata_of(values[row - first_row])
-    return found
+    metadata.carry_metadata(files, metadata.LoggedMetadata(logged))

@@ -10,6 +10,7 @@ from tfrepair._history import mend, overlaps
 from tfrepair._history.attempts import find_attempts
 from tfrepair._history.auto import purge_auto
 from tfrepair._history.classic import purge_at_starts, purge_by_steps
+from tfrepair._history.metadata import LoggedMetadata, carry_metadata
 from tfrepair._history.names import writer_of
 from tfrepair._history.scan import FileScan, TallyBudget
 from tfrepair._history.segments import Segment
@@ -73,6 +74,7 @@ def plan_run(state: RunState, options: Options) -> RunPlan:
     lost_bytes = sum(scan.damage.lost_bytes for scan in state.scans)
     is_cut = bool(state.orphans or homes)
     outputs = [OutputRun(name, mend.files_of(segments)) for name, segments in by_home.items()]
+    metadata = LoggedMetadata(state.segments)
     for output in outputs:
         misordered = list(mend.order_files(output.files, run.name, is_cut))
         findings += misordered
@@ -82,7 +84,7 @@ def plan_run(state: RunState, options: Options) -> RunPlan:
         for file in output.files:
             findings += mend.respell_tags(file, run.name)
         if is_cut or lost_bytes or misordered:
-            mend.carry_metadata(output.files, state.segments)
+            carry_metadata(output.files, metadata)
         findings += overlaps.kept_overlaps(state, output, options.purge)
         findings += overlaps.step_gaps(state, output)
         findings += overlaps.non_finite_values(state, output)

@@ -57,15 +57,15 @@ def training_stages(attempts: Sequence[Attempt], one_writer: bool) -> list[Stage
     # An evaluation can log as much as the training did, but it cannot come first.
     most = max(stage.steps for stage in stages)
     main = next(stage for stage in stages if 4 * stage.steps >= most)
-    return [stage for stage in stages if _is_training(stage, main)]
+    return [stage for stage in stages if _is_training(stage, main, stage is largest)]
 
 
-def _is_training(stage: Stage, main: Stage) -> bool:
+def _is_training(stage: Stage, main: Stage, is_largest: bool) -> bool:
     if stage is main or stage.attempts[-1].closed <= main.attempts[0].opened:
         return True
-    if stage.attempts[0].opened < main.attempts[-1].closed:
+    if stage.attempts[0].opened < main.attempts[-1].closed and not is_largest:
         return False
-    # An evaluation of old checkpoints also comes last, but it is short or races through the steps.
+    # An evaluation of old checkpoints is short, or races through the steps.
     stage.can_rerun = False
     return stage.fullest.steps >= _MIN_LATER_STAGE_STEPS and 4 * _pace(stage) >= _pace(main)
 
