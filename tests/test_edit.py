@@ -259,12 +259,15 @@ def test_stitching_cuts_orphans_first_and_works_inside_one_file(logs, out):
     assert_loaders_show_everything(out)
 
 
-def test_a_false_start_is_not_stitched(logs, out):
+@pytest.mark.parametrize("rerun", [0, 50])
+def test_a_false_start_is_not_stitched(rerun, logs, out):
     for steps, at in ((range(1000), 0), (range(5), 2000), (range(1000, 1100), 2010)):
         write_attempt(logs, steps, at)
-    assert edit(logs, out, stitch=True).notes
-    assert steps_in(out) == list(range(1100))
-    assert steps_in(out / "attempt-1") == list(range(5))
+    if rerun:
+        write_attempt(logs, range(rerun), 3000)
+    assert edit(logs, out, stitch=True).stitched == bool(rerun)
+    assert steps_in(out) == list(range(1100 + rerun))
+    assert [steps_in(run) for run in out.glob("attempt-*")] == [list(range(5))]
 
 
 def test_run_metadata_follows_the_steps_and_the_graph_does_not(logs, out):

@@ -6,6 +6,7 @@ from itertools import count, groupby
 from tfrepair._events.rewrite import version_record
 from tfrepair._history import mend
 from tfrepair._history.blocks import Span, tally_spans
+from tfrepair._history.metadata import LoggedMetadata, carry_metadata
 from tfrepair._history.names import names_in_order, writer_of
 from tfrepair._history.plan import RunPlan
 from tfrepair._history.scan import Stretch
@@ -18,13 +19,13 @@ def with_orphans(plan: RunPlan) -> RunPlan:
     """The plan with a run `orphans-N` for each cut, where N is the lowest unused number."""
     run = plan.run
     free = (name for n in count(1) if (name := f"orphans-{n}") not in run.taken)
-    children = []
+    children, metadata = [], LoggedMetadata(plan.state.segments)
     for orphans in plan.state.orphans:
         files = list(_files_of(orphans.spans))
         for file, name in zip(files, names_in_order([file.name for file in files]), strict=True):
             file.name = name
             list(mend.respell_tags(file, run.name))
-        mend.carry_metadata(files, plan.state.segments)
+        carry_metadata(files, metadata)
         children.append(OutputRun(relative(run.name, next(free)), files))
     return plan._replace(outputs=[*children, *plan.outputs])
 

@@ -25,18 +25,20 @@ def stitch(plan: RunPlan) -> tuple[list[OutputRun], Offsets]:
     if len(plan.outputs) < 2:
         return plan.outputs, {}
     segments = plan.state.segments
-    histories = [[s for file in output.files for s in file.segments] for output in plan.outputs]
     place = {segment: index for index, segment in enumerate(segments)}
-    apart: list[OutputRun] = []
-    joined, begins = [histories[-1]], min(map(place.__getitem__, histories[-1]))
-    for history, output in reversed(list(zip(histories[:-1], plan.outputs, strict=False))):
-        if min(places := [place[segment] for segment in history]) < begins:
-            joined.insert(0, history)
-            begins = min(places)
-        else:
-            apart.insert(0, output)
+    places = {
+        output.name: sorted(place[segment] for file in output.files for segment in file.segments)
+        for output in plan.outputs
+    }
+    *earlier, current = places.values()
+    chain = [current]
+    for history in sorted(earlier, key=max, reverse=True):
+        if history[-1] < chain[-1][0]:
+            chain.append(history)
+    joined = [[segments[index] for index in history] for history in reversed(chain)]
 
     members = {segment for history in joined for segment in history}
+    apart = [output for output in plan.outputs if output.files[0].segments[0] not in members]
     files = mend.files_of(segment for segment in segments if segment in members)
     for file, name in zip(files, names_in_order([file.name for file in files]), strict=True):
         file.name = name

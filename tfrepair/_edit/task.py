@@ -11,6 +11,7 @@ from tfrepair._edit.stitch import Offsets, stitch
 from tfrepair._errors import TfrepairError
 from tfrepair._events.kinds import is_timeless, kind_of, spell
 from tfrepair._history import mend
+from tfrepair._history.metadata import LoggedMetadata, carry_metadata
 from tfrepair._history.plan import RunPlan
 from tfrepair._history.segments import Segment
 from tfrepair._history.stream import OutputRun
@@ -45,6 +46,13 @@ class RunEdit(NamedTuple):
     bytes_after: int = 0
 
 
+class _Logged(NamedTuple):
+    """A series keeps the kind and metadata that it was logged with, whatever is cut from it."""
+
+    tallies: Tallies
+    metadata: LoggedMetadata
+
+
 class _Refusal(TfrepairError):
     """The edits are wrong for this run, so the whole command must do nothing."""
 
@@ -56,8 +64,10 @@ class EditRun:
 
     def __call__(self, plan: RunPlan, work: Work) -> RunEdit:
         outputs, offsets = stitch(plan) if self.edits.stitch else (plan.outputs, {})
+        segments = plan.state.segments
+        logged = _Logged(add_up(segment.logged for segment in segments), LoggedMetadata(segments))
         try:
-            editors = [_Editor(self.edits, output, plan, offsets) for output in outputs]
+            editors = [_Editor(self.edits, output, logged, offsets) for output in outputs]
         except _Refusal as refusal:
             return RunEdit(str(refusal))
         edited = plan._replace(outputs=[OutputRun(e.name, list(e.files)) for e in editors])
@@ -76,16 +86,14 @@ class EditRun:
 class _Editor:
     """Applies the edits to one output run, in the order: drop, steps, thin, shift, rename."""
 
-    def __init__(self, edits: Edits, output: OutputRun, plan: RunPlan, offsets: Offsets) -> None:
+    def __init__(self, edits: Edits, output: OutputRun, logged: _Logged, offsets: Offsets) -> None:
         self.edits, self.name = edits, output.name
         self.files = [EditedFile(file) for file in output.files]
         self.segments = [segment for file in self.files for segment in file.segments]
         self.offsets = {s: offsets[s] for s in self.segments if any(offsets.get(s, {}).values())}
-        # A series has the kind that it was logged with, even if a cut took its metadata.
-        logged = add_up(segment.logged for segment in plan.state.segments)
         before = self._tallies()
-        self.kinds = {tag: kind_of(tag, logged[tag]) for tag in before}
-        self.stepped = {tag for tag in before if not is_timeless(tag, logged[tag])}
+        self.kinds = {tag: kind_of(tag, logged.tallies[tag]) for tag in before}
+        self.stepped = {tag for tag in before if not is_timeless(tag, logged.tallies[tag])}
         self.matched = self._matched()
 
         after = self._remove(before)
@@ -94,7 +102,7 @@ class _Editor:
         if any(tally.points != before[tag].points for tag, tally in after.items()) or (
             self.offsets or any(file.patches for file in output.files)
         ):
-            mend.carry_metadata(self.files, plan.state.segments)
+            carry_metadata(self.files, logged.metadata)
         names = self._new_names(after)
         if names or self.offsets or edits.shift:
             self._rewrite(names)
