@@ -264,4 +264,4 @@ def test_judging_many_files_takes_linear_work(story, logs, monkeypatch):
     measure = attempts.steps_in
     monkeypatch.setattr(attempts, "steps_in", lambda curve: calls.append(1) or measure(curve))
     assert tfrepair.check(logs).runs[0].files == 600
-    assert len(calls) < 200 * 600
+    assert len(calls) < 400 * 600

@@ -11,6 +11,8 @@ CHUNK = 2 << 20
 # Where values are this large, their rows cost next to nothing and spare later passes a read.
 _BYTES_PER_KEPT_ROW = 4096
 _MIN_READ = 1 << 16
+# Each tag of a batch costs some Python, so a log with many tags is read in larger chunks.
+_TAGS_PER_CHUNK, _MAX_CHUNKS = 100, 4
 
 
 def read_batches(
@@ -29,16 +31,16 @@ def read_batches(
     stop = file.size if stop is None else stop
     buffer = bytearray()
     at = filled_from = filled_to = start
-    need = 0
+    need, chunk = 0, CHUNK
     with closing(file.open()) as reader:
         while at < stop:
             if at == filled_to or need:
-                wanted = min(CHUNK, stop - at + _MIN_READ)
+                wanted = min(chunk, stop - at + _MIN_READ)
                 if need > wanted:
                     # Reading twice what a false header claims pays for rescanning what it spans.
                     wanted = 2 * need if lost else need
                 size = min(wanted, file.size - at)
-                if size > len(buffer) or len(buffer) > 2 * max(size, CHUNK):
+                if size > len(buffer) or len(buffer) > 2 * max(size, chunk):
                     buffer = bytearray(size)
                 reader.read_into(buffer, at, size)
                 filled_from, filled_to = at, at + size
@@ -50,3 +52,4 @@ def read_batches(
             # Only a record at the very start of a chunk has been judged on enough of its bytes.
             need = batch.need if not batch.size and not begin else min(batch.need, 1)
             at, lost = at + batch.size, batch.lost
+            chunk = max(chunk, CHUNK * min(len(batch.tags) // _TAGS_PER_CHUNK, _MAX_CHUNKS))
