@@ -14,7 +14,7 @@ from support.loaders import by_rust_server
 from support.logs import image, runs_under, scalar, values_in, version, write_file
 from support.tables import FORMATS, rows_in, same, tensor
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
-from tensorboard.plugins.distribution.compressor import compress_histogram
+from tensorboard.plugins.distribution.compressor import compress_histogram, compress_histogram_proto
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.util.tensor_util import make_ndarray
 
@@ -119,12 +119,15 @@ def test_distributions_are_tensorboards(tmp_path):
         assert list(row.values())[3:] == pytest.approx(expected, rel=1e-12)
 
 
-def test_tf1_histograms_keep_their_sums(tmp_path):
-    export(EVERY_KIND / "exp 1/tf1", tmp_path, kinds="histograms", to="parquet")
+def test_tf1_histograms_keep_their_sums_and_distributions(tmp_path):
+    export(EVERY_KIND / "exp 1/tf1", tmp_path, to="parquet")
     firsts = [row for row in rows_in(tmp_path / "histograms.parquet") if "sum" in row]
     values = values_in(EVERY_KIND / "exp 1/tf1")[firsts[0]["tag"]]
     expected = [(0, value.histo.sum, value.histo.sum_squares) for _, value in values]
     assert [(row["bucket"], row["sum"], row["sum_squares"]) for row in firsts] == expected
+    for row, (_, value) in zip(rows_in(tmp_path / "distributions.parquet"), values, strict=True):
+        levels = [level for _, level in compress_histogram_proto(value.histo)]
+        assert list(row.values())[3:] == pytest.approx(levels, rel=1e-12)
 
 
 def test_media_have_their_true_formats_and_none_overwrites_another(tmp_path):

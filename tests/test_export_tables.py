@@ -49,7 +49,7 @@ def test_any_points_align_as_a_plain_loop_aligns_them(tmp_path, monkeypatch, to,
     monkeypatch.setattr(sorting, "IN_MEMORY", rng.choice([8, 64, 10_000]))
     monkeypatch.setattr(sorting, "_SAMPLES", rng.choice([4, 1024]))
     monkeypatch.setattr(lines, "_CELLS", rng.choice([2, 50]))
-    monkeypatch.setattr(parquet, "_GROUP_BYTES", 4000)
+    monkeypatch.setattr(parquet, "_GROUP_CELLS", 200)
     monkeypatch.setattr(parquet, "_VERY_WIDE", rng.choice([1, 256]))
     monkeypatch.setattr("tfrepair._records.reader.CHUNK", 900)
     tags = [f"t{n}" for n in range(rng.choice([1, 3, 9]))]
@@ -155,7 +155,7 @@ def test_only_csv_marks_formulas(tmp_path):
 
 
 def test_a_table_of_almost_only_empty_cells_is_refused_with_a_way_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(scalars, "MAX_EMPTY_CELLS", 100)
+    monkeypatch.setitem(scalars.MAX_EMPTY_CELLS, "csv", 100)
     write_file(tmp_path / "logs/sparse", version(), *(scalar(f"t{n}", n) for n in range(20)))
     write_file(tmp_path / "logs/dense", version(), *(scalar(f"t{n}", 1) for n in range(20)))
     (failure,) = export(tmp_path / "logs", tmp_path / "out").findings

@@ -33,7 +33,7 @@ from tfrepair._words import counted, some_of
 from tfrepair._workers import Work
 
 _DECODERS: dict[str, Callable[[Any], object]] = {
-    "histograms": lambda value: values.histogram_of(value).buckets,
+    "histograms": lambda value: values.histogram_of(value, trimmed=True).buckets,
     "pr_curves": values.pr_curve_of,
     "text": lambda value: values.text_of(value)[()],
     "images": lambda value: tuple(image.data for image in values.images_of(value)),

@@ -76,7 +76,7 @@ class Numbers(NamedTuple):
     def cast(self, types: int) -> NDArray[Any]:
         """The numbers in the dtype of a column that holds `types`."""
         dtype = dtype_for(types)
-        return self.doubles() if dtype == "float64" else self.bits.view(dtype)
+        return self.doubles() if dtype == "float64" and types & INTEGER else self.bits.view(dtype)
 
     def exactly(self) -> NDArray[Any]:
         """The numbers in the one dtype that holds them all, or else as Python's own."""

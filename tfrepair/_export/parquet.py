@@ -13,9 +13,9 @@ from tfrepair._export.names import column_names
 from tfrepair._export.numbers import Numbers, dtype_for, is_rounded, order_by_tag
 from tfrepair._export.table import FLAGS, TEXT, Batch, Cells, Column, Labels, Write
 
-_GROUP_BYTES = 64 << 20  # of a row group's cells in memory, where an empty one counts too
+_GROUP_CELLS = 8 << 20  # in a row group; an empty one takes memory too
 # The writer keeps about 1 kB for each column of each group. So that very wide tables need few
-# groups, it is handed their cells as 2-byte indices. The file is the same.
+# groups, theirs are larger, and it is handed their cells as 2-byte indices. The file is the same.
 _VERY_WIDE = 256
 _INDEX = np.int16
 
@@ -32,7 +32,7 @@ def open_parquet(file: BinaryIO, columns: Sequence[Column]) -> Iterator[Write]:
     )
 
     def write(batch: Batch) -> None:
-        for start, end in batch.slices(groups.max_rows, _GROUP_BYTES):
+        for start, end in batch.slices(groups.max_rows, _GROUP_CELLS):
             writer.write_table(groups.table(batch, start, end), groups.max_rows)
 
     try:
@@ -48,7 +48,8 @@ class _RowGroups:
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns
         self.very_wide = len(columns) > _VERY_WIDE
-        self.max_rows = max(_GROUP_BYTES // (2 if self.very_wide else 8) // len(columns), 1)
+        cells = _GROUP_CELLS * 8 if self.very_wide else _GROUP_CELLS
+        self.max_rows = max(cells // len(columns), 1)
         if self.very_wide:
             self.max_rows = min(self.max_rows, np.iinfo(_INDEX).max)
         # Where a column's dtype rounds some integers, one more at the table's end holds them.

@@ -16,7 +16,8 @@ from tfrepair._export.table import FLOATS, INTEGERS, TEXT, Batch, Column, Labels
 from tfrepair._export.wide import aligned
 from tfrepair._workers import Work
 
-MAX_EMPTY_CELLS = 2_000_000_000  # each costs a comma in CSV, and memory in Parquet's writer
+# An empty cell costs a comma in CSV, memory in Parquet's writer, and nothing in JSON Lines.
+MAX_EMPTY_CELLS = {"csv": 4_000_000_000, "parquet": 1_000_000_000}
 _LONG_BATCH = 1 << 18
 
 
@@ -45,8 +46,9 @@ def write_wide(points: Iterable[Points], stats: ScalarStats, folder: RunFolder) 
     """`stats` must be complete once `points` is used up."""
     tags = len(stats.tags)
     with sorted_by("step", points) as by_step:
-        if folder.format != "jsonl" and stats.count * (tags - 1) > MAX_EMPTY_CELLS:
-            _refuse_if_mostly_empty(by_step, stats)
+        limit = MAX_EMPTY_CELLS.get(folder.format)
+        if limit and stats.count * (tags - 1) > limit:
+            _refuse_if_mostly_empty(by_step, tags, limit)
         names = column_names(stats.tags, ["wall_time", "step"], "tag")
         columns = [Column("wall_time", FLOATS), Column("step", INTEGERS)]
         columns += map(Column, names, stats.types.tolist())
@@ -55,14 +57,14 @@ def write_wide(points: Iterable[Points], stats: ScalarStats, folder: RunFolder) 
             write(batch)
 
 
-def _refuse_if_mostly_empty(by_step: Iterable[Points], stats: ScalarStats) -> None:
-    tags, empty = len(stats.tags), 0
+def _refuse_if_mostly_empty(by_step: Iterable[Points], tags: int, limit: int) -> None:
+    empty = 0
     for batch in aligned(by_step, tags):
         empty += batch.size * tags - len(batch.cells.rows if batch.cells else ())
-        if empty > MAX_EMPTY_CELLS:
+        if empty > limit:
             raise TfrepairError(
                 f"a column for each of its {tags:,} tags would leave more than "
-                f"{MAX_EMPTY_CELLS:,} cells empty; use --long, --to jsonl or --tag"
+                f"{limit:,} cells empty; use --long, --to jsonl or --tag"
             )
 
 

@@ -17,7 +17,7 @@ from tfrepair._history.plan import RunPlan
 from tfrepair._history.points import Chunk, Point, chunks_of, points_in
 from tfrepair._history.stream import OutputFile, OutputRun
 from tfrepair._options import as_tuple, matches_any, one_of
-from tfrepair._records.batch import Form
+from tfrepair._records.batch import Form, Tally
 from tfrepair._report import Finding, finding
 from tfrepair._threads import map_in_order
 from tfrepair._words import counted, quoted
@@ -25,12 +25,13 @@ from tfrepair._workers import Work
 
 _ALIASES = {"compressedhistograms": "distributions", "pr-curves": "pr_curves", "audios": "audio"}
 _OWN_KINDS = {
-    Form.SIMPLE: "scalars",
-    Form.HISTOGRAM: "histograms",
-    Form.IMAGE: "images",
-    Form.AUDIO: "audio",
+    1 << Form.SIMPLE: "scalars",
+    1 << Form.HISTOGRAM: "histograms",
+    1 << Form.IMAGE: "images",
+    1 << Form.AUDIO: "audio",
 }
 _TENSORS = 1 << Form.SCALAR_TENSOR | 1 << Form.TENSOR
+_NO_VALUE = 1 << Form.NO_VALUE
 _SETTINGS = "_hparams_/session_start_info"  # its siblings only describe the experiment
 _WORTH_THREADS = 8 << 20
 _MAX_THREADS = 3  # more would outrun the caller, and only hold memory
@@ -52,6 +53,16 @@ def kinds_from(given: str | Iterable[str], allowed: tuple[str, ...]) -> frozense
     return frozenset(allowed if "all" in kinds else kinds)
 
 
+def _kinds_of(tag: bytes, tally: Tally) -> list[tuple[str, int]]:
+    """Each kind with its forms. TF1's tell their own, and a tensor has its tag's first metadata."""
+    found = [(kind, form) for form, kind in _OWN_KINDS.items() if tally.forms & form]
+    if rest := tally.forms & (_TENSORS | _NO_VALUE):
+        kind = kind_of(tag, tally._replace(forms=rest & _TENSORS))
+        if forms := rest if kind == "hparams" else rest & _TENSORS:
+            found.append((kind, forms))
+    return found
+
+
 def _load(item: tuple[OutputFile, Span]) -> list[Chunk]:
     file, span = item
     return list(chunks_of([file.read(span)]))
@@ -71,16 +82,12 @@ class Contents:
             matches = not selection.tags or matches_any(tag, selection.tags)
             self.matched |= matches
             self.sizes[tag] += tally.points
-            # TF1's forms tell their own kind. A tensor has that of the tag's first metadata.
-            forms = [(1 << form, kind) for form, kind in _OWN_KINDS.items()]
-            kind = kind_of(raw, tally._replace(forms=tally.forms & _TENSORS))
-            forms.append((_TENSORS | (kind == "hparams") << Form.NO_VALUE, kind))
             if tag.startswith("_hparams_/"):
                 matches = tag == _SETTINGS and (matches or selection.all_hparams)
-            for bits, kind in forms:
-                if matches and tally.forms & bits and kind in selection.kinds:
+            for kind, forms in _kinds_of(raw, tally) if matches else ():
+                if kind in selection.kinds:
                     by_tag = self._forms.setdefault(kind, {})
-                    by_tag[tag] = by_tag.get(tag, 0) | tally.forms & bits
+                    by_tag[tag] = by_tag.get(tag, 0) | forms
         self.scalar_codes = {tag: code for code, tag in enumerate(self.tags("scalars"))}
 
     def tags(self, kind: str) -> list[str]:

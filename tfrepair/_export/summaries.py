@@ -28,12 +28,13 @@ def _columns(holds: int, names: str) -> list[Column]:
 
 
 def _histogram(point: Point) -> Rows:
-    buckets, *sums = values.histogram_of(point.value)
+    buckets, *sums = values.histogram_of(point.value, trimmed=True)
     return [np.arange(len(buckets) or 1), *buckets.T, *([] if s is None else [s] for s in sums)]
 
 
 def _distribution(point: Point) -> Rows:
-    return [[value] for value in distribution_of(values.histogram_of(point.value).buckets)]
+    buckets = values.histogram_of(point.value, trimmed=True).buckets
+    return [[level] for level in distribution_of(buckets)]
 
 
 def _pr_curve(point: Point) -> Rows:
