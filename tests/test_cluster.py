@@ -1,6 +1,5 @@
 """`--scheduler`, with a real scheduler and worker processes on 127.0.0.1."""
 
-import logging
 import os
 import socket
 import subprocess
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import files_under
-from support.cli import tfrepair
+from support.cli import COMMAND, tfrepair
 from support.logs import write_attempt
 
 from tfrepair import TfrepairError, _cluster, _workers, check, repair
@@ -125,18 +124,16 @@ def test_a_run_that_kills_every_worker_fails_alone(start, logs):
 def test_no_workers_and_a_scheduler_that_dies(start, logs, monkeypatch):
     cluster = start(0)
     monkeypatch.setattr(_cluster, "_CHECK_SECONDS", 0.05)
-    monkeypatch.setattr(_cluster, "CONNECT_SECONDS", 2)
     with monkeypatch.context() as patch, pytest.raises(TfrepairError, match="no worker"):
         patch.setattr(_cluster, "NO_WORKER_SECONDS", 0)
         repair(logs, "out", scheduler=cluster.address)
 
-    class KillOnWarning(logging.Handler):
-        def emit(self, record):
-            cluster.scheduler.kill()
-
-    monkeypatch.setattr(logging.getLogger("tfrepair"), "handlers", [KillOnWarning()])
-    with pytest.raises(TfrepairError, match="scheduler was lost"):
-        repair(logs, "out", scheduler=cluster.address)
+    command = [*COMMAND, "repair", logs, "-o", "out", "--scheduler", cluster.address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert "waiting for a Dask worker" in process.stderr.readline()
+        cluster.scheduler.kill()
+        (line,) = process.stderr.readlines()
+    assert process.returncode == 2 and "scheduler was lost" in line
     assert os.listdir() == ["logs"]
 
 

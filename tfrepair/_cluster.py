@@ -38,7 +38,7 @@ def run_on_cluster(
     results: dict[int, Outcomes] = {}
     pending: dict[Any, list[int]] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
-    with _connect(distributed, address) as client:
+    with _without_tracebacks(), _connect(distributed, address) as client:
 
         def submit(batch: list[int]) -> None:
             parcel = _Parcel(pickle.dumps((job, [families[index] for index in batch])))
@@ -62,12 +62,27 @@ def run_on_cluster(
                 results[batch[0]] = [failure(run, cause) for run in families[batch[0]]]
             except ImportError as error:
                 raise TfrepairError(f"{address}: install tfrepair on workers ({error})") from None
-            except (OSError, distributed.CancelledError) as error:
-                raise _lost(address, error) from None
+            except (OSError, distributed.CancelledError):
+                raise _lost(address) from None
             future.release()  # or Dask would compute it again when its worker dies
             if advance:
                 advance(passes * sum(sizes[index] for index in batch))
     return [results[index] for index in range(len(families))]
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Dask's client logs one when its scheduler dies, which we report ourselves."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_plain)
 
 
 def _connect(distributed: Any, address: str) -> Any:
@@ -80,8 +95,8 @@ def _connect(distributed: Any, address: str) -> Any:
         ) from None
 
 
-def _lost(address: str, error: BaseException) -> TfrepairError:
-    return TfrepairError(f"{address}: the Dask scheduler was lost ({explain(error)})")
+def _lost(address: str) -> TfrepairError:
+    return TfrepairError(f"{address}: the Dask scheduler was lost, or cancelled the work")
 
 
 def _next_finished(finished: SimpleQueue[Any], client: Any, address: str) -> Any:
@@ -92,10 +107,10 @@ def _next_finished(finished: SimpleQueue[Any], client: Any, address: str) -> Any
             return finished.get(timeout=_CHECK_SECONDS)
         try:
             if client.status != "running":
-                raise OSError("the connection closed")
+                raise _lost(address)
             workers = client.nthreads()
-        except (OSError, RuntimeError) as error:
-            raise _lost(address, error) from None
+        except (OSError, RuntimeError):
+            raise _lost(address) from None
         if workers:
             last_manned = monotonic()
         elif monotonic() - last_manned > NO_WORKER_SECONDS:
