@@ -20,6 +20,7 @@ from support.stores import Faulty, s3_environment, serving
 from tfrepair import TfrepairError, check, repair
 from tfrepair._live.watcher import open_watcher
 from tfrepair._options import options
+from tfrepair._output.outputs import open_output
 from tfrepair._storage import client
 
 LOGS = CORPUS / "jobs/add_scalars_children/logs"
@@ -169,6 +170,21 @@ def test_an_object_that_cannot_be_read_fails_its_run_only(bucket, tmp_path):
     assert [name.partition("/")[0] for name in bucket.under("out")] == ["b"]
 
 
+def test_small_files_are_uploaded_side_by_side_and_one_failure_fails_the_unit(bucket):
+    names = {f"images/{number}.png": b"%d" % number for number in range(40)}
+    with open_output(bucket / "out", runs=[], overwrite=False, gets_event_files=False) as output:
+        with output.sink.unit() as unit:
+            for name, data in names.items():
+                unit.write(name, data)
+        bucket.server.fail(is_upload, times=1)
+        with pytest.raises(TfrepairError, match="injected"), output.sink.unit() as failing:
+            failing.write("last", b"")
+        with pytest.raises(TfrepairError, match="uploads are missing"):
+            output.publish(failing.names)
+        output.publish(unit.names)
+    assert bucket.under("out") == names
+
+
 def test_what_is_missing_or_refused(bucket):
     path = bucket.upload(LOGS, "logs")
     bucket.put(f"theirs/{EVENTS}", version())
@@ -176,6 +192,7 @@ def test_what_is_missing_or_refused(bucket):
         (bucket / "log", bucket / "out", False, "log: no such file or folder"),
         ("s3://no-bucket/logs", bucket / "out", False, "no such bucket"),
         (path, "s3://no-bucket/out", False, "no such bucket"),
+        ("s3://KEY:secret@b/logs", bucket / "out", False, "^s3://b/logs: this store takes no"),
         (path, f"{path}/", True, "is the input"),
         (path, f"s3a://{bucket.name}", True, "holds the input"),
         (path, f"{path}/out", False, "lies inside"),
@@ -225,8 +242,9 @@ def test_watch_from_one_prefix_to_another(bucket, tmp_path):
 
     first = write_attempt(tmp_path / "logs", range(2000), 0)
     data = first.read_bytes()
-    bucket.put(f"logs/{first.name}", data[:-1000])
     with open_watcher(bucket / "logs", bucket / "out", options(), False) as watcher:
+        assert poll() == ["wait"]
+        bucket.put(f"logs/{first.name}", data[:-1000])
         assert poll() == ["add"] and poll() == []
         bucket.server.requests.clear()
         bucket.put(f"logs/{first.name}", data)

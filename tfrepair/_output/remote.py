@@ -10,7 +10,9 @@ import os
 import posixpath
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import BinaryIO, NamedTuple
 
 from tfrepair._errors import TfrepairError, explain
@@ -33,6 +35,10 @@ class RemoteFolder(NamedTuple):
 
     store: RemoteStore
     location: str
+
+    @classmethod
+    def of(cls, url: urls.Url) -> "RemoteFolder":
+        return cls(RemoteStore(url), url.shown)
 
     def at(self, name: str) -> str:
         return self.store.join(self.location, name)
@@ -79,7 +85,7 @@ def _for_each(request: Callable[[str], None], names: Iterable[str]) -> None:
 def open_remote_output(
     url: urls.Url, runs: Sequence[Run], overwrite: bool, gets_event_files: bool
 ) -> Iterator["RemoteOutput"]:
-    out = RemoteFolder(RemoteStore(url), url.shown)
+    out = RemoteFolder.of(url)
     _refuse_overlap(url, {run.path for run in runs}, gets_event_files)
     sizes = out.sizes()
     leftovers = [name for name in sizes if name.startswith(f"{_STAGING}/")]
@@ -158,27 +164,38 @@ class RemoteSink(NamedTuple):
     @contextmanager
     def unit(self) -> Iterator["RemoteUnit"]:
         """A unit that fails is never published, and goes with the staging folder."""
-        yield RemoteUnit(self)
+        with ThreadPoolExecutor(REQUESTS) as pool:
+            unit = RemoteUnit(self, pool)
+            yield unit
+            unit.wait_until(0)
 
 
 class RemoteUnit:
-    def __init__(self, sink: RemoteSink) -> None:
-        self._sink = sink
+    def __init__(self, sink: RemoteSink, pool: ThreadPoolExecutor) -> None:
+        self._sink, self._pool = sink, pool
+        self._uploads: SimpleQueue[Future[None]] = SimpleQueue()
         self.names: list[str] = []
 
-    @contextmanager
-    def open(self, name: str) -> Iterator[BinaryIO]:
+    def _admit(self, name: str) -> str:
         if not manifest.is_inside(name):
             raise TfrepairError(f"{self._sink.out}: the name {name!r} would lie outside it")
         if name != name.encode(errors="replace").decode():
             raise TfrepairError(f"{self._sink.out}: the name {name!r} is not UTF-8; rename it")
         self.names.append(name)
-        with self._sink.staging.create(_staged_name(name)) as file:
-            yield file
+        return _staged_name(name)
+
+    def open(self, name: str) -> AbstractContextManager[BinaryIO]:
+        return self._sink.staging.create(self._admit(name))
 
     def write(self, name: str, data: bytes) -> None:
-        with self.open(name) as file:
-            file.write(data)
+        """In the background: an export may hold thousands of small files."""
+        self._uploads.put(self._pool.submit(self._sink.staging.write, self._admit(name), data))
+        self.wait_until(REQUESTS)
+
+    def wait_until(self, under_way: int) -> None:
+        with suppress(Empty):
+            while self._uploads.qsize() > under_way:
+                self._uploads.get_nowait().result()
 
     def assemble(self, name: str, source: StoredFile, parts: Iterable[Part]) -> None:
         with self.open(name) as file:

@@ -34,6 +34,11 @@ class Client:
 
     def __init__(self, url: Url) -> None:
         self._url = url
+        if url.login and url.scheme in ("s3", "s3a", "gs", "gcs"):
+            raise TfrepairError(
+                f"{url.shown}: this store takes no credentials in its URL; "
+                "give them in the environment, as for its own tools"
+            )
 
     @property
     def _fs(self) -> Any:
@@ -67,8 +72,8 @@ class Client:
                     return request(fs, self.path_of(location))
             except (TfrepairError, MemoryError):
                 raise
-            except Exception as error:  # each client library has errors of its own
-                pause = next(pauses, None)
+            except Exception as raised:  # each client library has errors of its own
+                error, pause = _true_error(raised), next(pauses, None)
                 if pause is None or not _may_pass(error) or time.monotonic() > deadline:
                     raise self._as_ours(error, location) from None
                 time.sleep(pause)
@@ -76,17 +81,23 @@ class Client:
     def _as_ours(self, error: Exception, location: str) -> TfrepairError:
         if isinstance(error, NotImplementedError):
             return UnsupportedError(f"{location}: this kind of store cannot be listed or written")
-        # The HTTP file system calls any failure "not found", but keeps the cause.
-        cause = error.__cause__ if isinstance(error, FileNotFoundError) else None
-        if isinstance(error, FileNotFoundError) and not isinstance(cause, OSError):
+        if isinstance(error, FileNotFoundError):
             what = "bucket" if "bucket does not exist" in str(error) else "file or folder"
             return MissingError(f"{location}: no such {what}")
-        text = explain(cause or error).removeprefix(f"{getattr(error, 'filename', None)}: ")
+        text = explain(error).removeprefix(f"{getattr(error, 'filename', None)}: ")
         for secret in self._url.secrets():
             text = text.replace(secret, "***")
         if isinstance(error, ImportError):
             text += '. For S3 and GCS, in a clone of tfrepair, run: pip install ".[cloud]"'
         return TfrepairError(f"{location}: {' '.join(text.split())}")
+
+
+def _true_error(error: Exception) -> Exception:
+    """The HTTP file system calls any failure "not found", but keeps the cause."""
+    cause = error.__cause__
+    if not isinstance(error, FileNotFoundError) or not isinstance(cause, Exception):
+        return error
+    return cause if isinstance(cause, OSError) or getattr(cause, "status", 404) != 404 else error
 
 
 def _may_pass(error: Exception) -> bool:
