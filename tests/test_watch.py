@@ -242,6 +242,14 @@ def test_a_mirror_that_is_deleted_comes_back_with_the_next_change(logs, out):
     assert steps_in(out / "a") == list(range(8))
 
 
+def test_a_link_to_the_mirror_is_not_mirrored(logs, out):
+    write_attempt(logs, range(5), 0)
+    (logs / "link").symlink_to(out)
+    with watching(logs, out) as watcher:
+        assert [actions(watcher) for _ in range(3)] == [[("add", ".")], [("error", "link")], []]
+    assert len(files_under(out)) == 1
+
+
 def test_options_apply(logs, out):
     for name in "ab":
         write_attempt(logs / name, range(50), 0)

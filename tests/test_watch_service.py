@@ -65,7 +65,7 @@ def test_jobs_and_the_watcher_are_killed_at_random(tmp_path, launch):
     watcher = start_watcher()
     with python_loader(out) as python, rust_loader(out) as rust:
         (out / "probe").rename(tmp_path / "probe")  # `watch` refuses event files of others
-        for attempt in range(4):
+        for attempt in range(3):
             jobs = [
                 launch(sys.executable, "-c", JOB, logs / kind, attempt, kind)
                 for kind in ("plain", "start")

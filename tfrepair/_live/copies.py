@@ -10,7 +10,7 @@ makes a new *version* of the run: all of it again, under names that sort after t
 
 import posixpath
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from time import monotonic
@@ -38,7 +38,7 @@ _MARKER = _EMPTIED + _START + _START  # one loader ignores a run's first START
 class Piece(NamedTuple):
     """Whole records. Equal keys mean equal bytes."""
 
-    key: Hashable
+    key: object
     read: Callable[[], bytes]
 
 
@@ -47,7 +47,7 @@ class FileCopy:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._keys: list[Hashable] = []
+        self._keys: list[object] = []
         self._ends = [0]
         self._size: int | None = None
 
@@ -183,7 +183,7 @@ def _pieces(file: OutputFile, after_marker: bool) -> list[Piece]:
             return records[len(payload_at(records, 0)) + 16 :]
         return records
 
-    def key(span: Span) -> Hashable:
+    def key(span: Span) -> object:
         patch = file.patches.get(span, Patch())
         return span.key, patch.respell, *patch.metadata.items()
 

@@ -11,6 +11,7 @@ from tfrepair._storage.stores import store_for
 
 Stamp = tuple[int, object, int]  # a size, an identity, and the time of the last change
 _FULL_LISTING_SECONDS = 60  # some file systems do not keep a folder's time
+_RETRY_SECONDS = 15  # a folder that we may not read must not cost a listing at every poll
 
 
 class Listing:
@@ -44,8 +45,11 @@ class Listing:
         runs = find_runs([self._path])
         self._take(runs, _stamps(file.location for file in _files(runs)))
         # File times are coarse, so they vouch for a listing only once they have stood still.
-        if folders == self._folders and not any(run.failure for run in runs):
-            self._trusted_until = monotonic() + _FULL_LISTING_SECONDS
+        if folders == self._folders:
+            failed = any(run.failure for run in runs)
+            self._trusted_until = monotonic() + (
+                _RETRY_SECONDS if failed else _FULL_LISTING_SECONDS
+            )
         self._folders = folders
         return True
 

@@ -89,6 +89,8 @@ class Mirror:
 
     def _prepare(self, plan: RunPlan, claims: set[str]) -> list[Step]:
         run = plan.run.name
+        if run not in self._folders:
+            self._target.refuse_own(plan.run)
         outputs = [output for output in plan.outputs if output.files]
         known = self._sidecars.get(run, {})
         sidecars = {file.name: known.get(file.name) for file in plan.run.sidecars}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from tfrepair._errors import TfrepairError, explain
 from tfrepair._logdir import Run
-from tfrepair._output import manifest
+from tfrepair._output import guard, manifest
 from tfrepair._output.outputs import open_output
 from tfrepair._output.staging import StagingSink
 from tfrepair._storage import urls
@@ -29,6 +29,9 @@ class Target(Protocol):
     def is_free(self, name: str) -> bool:
         """Whether a file can be made there without touching anything else."""
 
+    def refuse_own(self, run: Run) -> None:
+        """Raises TfrepairError for a run that lies in the mirror, which would grow without end."""
+
     def read(self, name: str, start: int, end: int) -> bytes: ...
 
     def put(self, name: str, chunks: Iterable[bytes]) -> None: ...
@@ -42,9 +45,8 @@ def target_at(out: str) -> "LocalTarget | RemoteTarget":
     """For a look at OUT. Only what `open_target` gives may be written to."""
     if url := urls.parse(out):
         from tfrepair._output.remote import RemoteFolder
-        from tfrepair._storage.remote import RemoteStore
 
-        return RemoteTarget(RemoteFolder(RemoteStore(url), url.shown))
+        return RemoteTarget(RemoteFolder.of(url))
     return LocalTarget(urls.local_path(out))
 
 
@@ -82,6 +84,10 @@ class LocalTarget:
 
     def is_free(self, name: str) -> bool:
         return not os.path.lexists(os.path.join(self.folder, name)) and self._is_inside(name)
+
+    def refuse_own(self, run: Run) -> None:
+        if not urls.is_remote(run.path):
+            guard.refuse_links_into(self.folder, (file.location for file in run.files))
 
     def _is_inside(self, name: str) -> bool:
         while name := posixpath.dirname(name):
@@ -155,6 +161,9 @@ class RemoteTarget:
 
     def is_free(self, name: str) -> bool:
         return name not in self._sizes
+
+    def refuse_own(self, run: Run) -> None:
+        """A store has no links."""
 
     def read(self, name: str, start: int, end: int) -> bytes:
         return self._folder.store.read(self._folder.at(name), start, end)

@@ -14,6 +14,7 @@ from tfrepair._live.target import open_target, target_at
 from tfrepair._logdir import Run, find_runs
 from tfrepair._options import Options
 from tfrepair._storage import urls
+from tfrepair._storage.client import MissingError
 from tfrepair._storage.stores import store_for
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 5.0
@@ -24,7 +25,10 @@ _IDLE_SHARE = 0.015  # of a core
 def open_watcher(path: str, out: str, options: Options, overwrite: bool) -> Iterator["Watcher"]:
     """Raises TfrepairError if `path` is missing or `out` is refused. `path` may still be empty."""
     store, location = store_for(path)
-    is_folder = store.is_folder(location)
+    try:
+        is_folder = store.is_folder(location)
+    except MissingError:  # in a store, an empty folder does not exist
+        is_folder = True
     try:
         runs = find_runs([path])
     except TfrepairError:
