@@ -250,6 +250,16 @@ def test_stitching_moves_each_axis_by_its_own_amount(logs, out):
     assert steps_in(out, "only_later") == []
 
 
+def test_stitching_two_ranks_keeps_the_beat_and_leaves_config_at_zero(logs, out):
+    for at in (0, 1000):
+        for rank in (0, 1):
+            path = write_attempt(logs, range(5, 55, 5), at, pid=at + rank + 1)
+            path.write_bytes(path.read_bytes() + scalar("config", 0, time=EPOCH + at + 50))
+    assert not edit(logs, out, stitch=True).notes
+    assert sorted(steps_in(out)) == sorted(2 * list(range(5, 105, 5)))
+    assert steps_in(out, "config") == [0] * 4
+
+
 def test_stitching_cuts_orphans_first_and_works_inside_one_file(logs, out):
     parts = [(range(20), 0), (range(15, 30), 100), (range(10), 200)]
     paths = [write_attempt(logs.parent / "parts", steps, at) for steps, at in parts]

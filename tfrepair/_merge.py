@@ -44,7 +44,7 @@ def merge(
     """Write the joined runs to `out`; with None, only say what that would do."""
     edits = Edits(stitch=stitch)
     refuse_conflicts(edits, options)
-    with open_runs(paths, progress) as found:
+    with open_runs(paths, progress, exact=False) as found:
         groups = _groups(found)
         runs = [_joined(name, group, groups, found[0]) for name, group in groups.items()]
         members = {name: [*map(_label, g)] for name, g in groups.items() if options.selects(name)}

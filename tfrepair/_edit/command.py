@@ -57,7 +57,7 @@ def edit(
 ) -> Edited:
     """Write the repaired and edited logs to `out`; with None, only say what that would do."""
     refuse_conflicts(edits, options)
-    with open_runs(path, progress) as runs:
+    with open_runs(path, progress, exact=False) as runs:
         if out is None:
             return sum_up(process(runs, options, EditRun(edits), progress), edits)
         with open_output(out, runs=runs, overwrite=overwrite, gets_event_files=True) as output:
@@ -83,16 +83,20 @@ def edit_in_place(
 
 def _lost_evidence(written: str, edited: Edited, options: Options) -> Iterator[str]:
     """Steps that go back are kept if other data shows that to be no restart. It may be gone now."""
-    overlapping = {finding.run for finding in edited.report.findings if finding.id in _OVERLAPS}
-    cut = {change.run for change in edited.tags if change.points_after < change.points_before}
-    if not (names := tuple(sorted(cut & overlapping))):
+    findings = edited.report.findings
+    suspect = {change.run for change in edited.tags if change.points_after < change.points_before}
+    suspect &= {finding.run for finding in findings if finding.id in _OVERLAPS}
+    if edited.stitched:
+        suspect |= {finding.run for finding in findings if finding.id == "rerun" and finding.run}
+    if not suspect:
         return
     # The edit is done by now, so a failure to read it back must not be reported as its failure.
     with suppress(TfrepairError), open_runs(written) as runs:
-        report = report_of(process(runs, options._replace(runs=names), do_nothing))
+        chosen = [run for run in runs if run.name in suspect]
+        report = report_of(process(chosen, options._replace(runs=()), do_nothing))
         if misread := {f.run or ".": 0 for f in report.findings if f.id in _RESTARTS}:
             yield (
-                f"warning: without what was dropped, the steps that go back in {some_of(misread)} "
+                f"warning: after this edit, some steps of {some_of(misread)} "
                 "look like a restart; give later commands --purge none to keep them"
             )
 

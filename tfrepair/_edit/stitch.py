@@ -4,14 +4,15 @@ A run can count several things, such as batches and epochs. Tags that count the 
 *axis* and move by the same amount, so a validation point stays at the training step it belongs to.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tfrepair._events.kinds import is_timeless
 from tfrepair._history import mend
-from tfrepair._history.attempts import interval_of, steps_in
+from tfrepair._history.attempts import Rhythm, interval_of, steps_in
 from tfrepair._history.names import names_in_order
 from tfrepair._history.plan import RunPlan
 from tfrepair._history.segments import Segment
+from tfrepair._history.state import RunState
 from tfrepair._history.stream import OutputRun
 from tfrepair._records.batch import Tallies, Tally, add_up
 
@@ -43,45 +44,65 @@ def stitch(plan: RunPlan) -> tuple[list[OutputRun], Offsets]:
     for file, name in zip(files, names_in_order([file.name for file in files]), strict=True):
         file.name = name
         list(mend.settle_version(file, plan.run.name))
-    return [*apart, OutputRun(plan.run.name, files)], _offsets(joined)
+    return [*apart, OutputRun(plan.run.name, files)], _offsets(joined, _unmoved(plan.state))
 
 
-def _offsets(histories: Sequence[Sequence[Segment]]) -> Offsets:
+def _unmoved(state: RunState) -> set[bytes]:
+    """Tags that do not follow the job's progress, which every resume logs from zero as well.
+
+    Config text is one, and a counter that no checkpoint saves is another.
+    """
+    tallies = add_up(segment.logged for segment in state.segments)
+    tags = {tag for tag, t in tallies.items() if t.low == t.high == 0 or is_timeless(tag, t)}
+    return tags.union(*state.verdicts.resets.values()) if state.verdicts else tags
+
+
+def _offsets(histories: Sequence[Sequence[Segment]], unmoved: set[bytes]) -> Offsets:
     offsets: Offsets = {}
     reached: dict[bytes, tuple[int, int]] = {}  # each tag's highest step so far, and its interval
     for segments in histories:
         tallies = add_up(segment.tallies for segment in segments)
-        series = {tag: tally for tag, tally in tallies.items() if not is_timeless(tag, tally)}
+        series = {tag: tally for tag, tally in tallies.items() if tag not in unmoved}
+        rhythm = Rhythm(segment.tallies for segment in segments)
         by_tag: dict[bytes, int] = {}
-        for axis in _axes(series):
-            by_tag |= dict.fromkeys(axis, _offset(axis, series, reached))
+        for axis in _axes(series, segments):
+            by_tag |= dict.fromkeys(axis, _offset(axis, series, rhythm, reached))
         for tag, tally in series.items():
-            interval = interval_of(tally) or reached.get(tag, (0, 0))[1]
+            interval = rhythm.interval(tag) or reached.get(tag, (0, 0))[1]
             reached[tag] = tally.high + by_tag[tag], interval
         offsets |= dict.fromkeys(segments, by_tag)
     return offsets
 
 
-def _offset(axis: list[bytes], series: Tallies, reached: dict[bytes, tuple[int, int]]) -> int:
+def _offset(
+    axis: list[bytes], series: Tallies, rhythm: Rhythm, reached: dict[bytes, tuple[int, int]]
+) -> int:
     """The longest curve goes on one interval later, or as much more as lets no tag go back."""
     known = [tag for tag in axis if tag in reached]
     if not known:
         return 0
     high, interval = reached[known[0]]
-    on_the_beat = high + (interval or interval_of(series[known[0]])) - series[known[0]].low
+    on_the_beat = high + (interval or rhythm.interval(known[0])) - series[known[0]].low
     return max(0, on_the_beat, *(reached[tag][0] + 1 - series[tag].low for tag in known))
 
 
-def _axes(series: Tallies) -> Iterator[list[bytes]]:
+def _axes(series: Tallies, segments: Sequence[Segment]) -> list[list[bytes]]:
     """Each axis's tags, the longest first."""
+
+    def distance(leader: bytes, tag: bytes) -> float:
+        # In one process if they share one, since the clock runs on between attempts.
+        latest = (segment.tallies for segment in reversed(segments))
+        both = next((each for each in latest if leader in each and tag in each), series)
+        return _distance(both[leader], both[tag])
+
     axes: list[list[bytes]] = []
     for tag in sorted(series, key=lambda tag: -steps_in(series[tag])):
-        distances = [_distance(series[axis[0]], series[tag]) for axis in axes]
+        distances = [distance(axis[0], tag) for axis in axes]
         if distances and (min(distances) <= _SAME_AXIS or len(axes) == _MAX_AXES):
             axes[distances.index(min(distances))].append(tag)
         else:
             axes.append([tag])
-    return iter(axes)
+    return axes
 
 
 def _distance(leader: Tally, tally: Tally) -> float:
