@@ -115,3 +115,10 @@ def test_what_cannot_be_merged_is_refused(logs, out):
         with pytest.raises(TfrepairError, match=message):
             merged(paths, target)
         assert not target.exists()
+
+
+def test_logs_without_a_clock_are_refused(tmp_path, out):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text("step,loss\n1,2\n2,3\n")
+    with pytest.raises(TfrepairError, match="without wall times"):
+        merged([tmp_path / "a.csv", tmp_path / "b.csv"], out)

@@ -96,7 +96,19 @@ def _groups(found: Sequence[Run]) -> dict[str, list[Run]]:
             f"the paths have no run in common, so there is nothing to merge: they hold "
             f"{some_of([_label(run) for run in found])}; give the runs' own folders"
         )
+    for group in groups.values():
+        imported = [_label(run) for run in group if any(map(_has_no_clock, run.files))]
+        if len(imported) > 1:
+            raise TfrepairError(
+                f"{some_of(imported)} come from logs without wall times, so their attempts cannot "
+                "be put in order; join the rows into one file, in order, and import that"
+            )
     return dict(sorted(groups.items(), key=lambda item: (item[0] != ".", item[0].split("/"))))
+
+
+def _has_no_clock(file: StoredFile) -> bool:
+    """The importers count time from 1970 in every log, so two logs would seem to interleave."""
+    return writer_of(file.base_name).host == "imported"
 
 
 def _names_within_attempts(found: Sequence[Run]) -> list[str]:
