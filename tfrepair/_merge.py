@@ -14,7 +14,7 @@ from tfrepair._errors import TfrepairError
 from tfrepair._history.names import names_in_order, writer_of
 from tfrepair._history.plan import RunPlan
 from tfrepair._inputs import open_runs
-from tfrepair._logdir import SPLIT_OFF, Run
+from tfrepair._logdir import SPLIT_OFF, Run, is_event_file
 from tfrepair._options import Options
 from tfrepair._output.outputs import open_output
 from tfrepair._pipeline import Task, process
@@ -108,7 +108,7 @@ def _groups(found: Sequence[Run]) -> dict[str, list[Run]]:
 
 def _has_no_clock(file: StoredFile) -> bool:
     """The importers count time from 1970 in every log, so two logs would seem to interleave."""
-    return writer_of(file.base_name).host == "imported"
+    return not is_event_file(file.base_name) or writer_of(file.base_name).host == "imported"
 
 
 def _names_within_attempts(found: Sequence[Run]) -> list[str]:
