@@ -162,6 +162,13 @@ def test_a_start_with_no_data_yet_is_believed(logs, out):
     assert steps_in(out) == upto(1, 20)
 
 
+def test_a_start_makes_up_for_a_curve_that_is_no_longer_logged(logs, out):
+    write_attempt(logs, upto(1, 50), at=0, tags=["loss", "debug"])
+    write_attempt(logs, upto(31, 35), at=100, purge_step=31)
+    tfrepair.repair(logs, out)
+    assert (steps_in(out), steps_in(out, "debug")) == (upto(1, 35), upto(1, 30))
+
+
 def test_a_start_that_the_data_belies_is_removed(logs, out):
     write_attempt(logs, upto(1, 30), at=0)
     write_attempt(logs, upto(31, 40), at=100, purge_step=0)

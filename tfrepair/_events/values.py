@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from tfrepair._events.tensors import BFLOAT16, DTYPES, STRING
 
-MAX_ITEMS = 1 << 27  # a tensor may list one item and claim any shape
+MAX_ITEMS = 1 << 27
+# A tensor may list one item and claim any shape, which must not make a tiny record huge.
+_MAX_REPEATED_NUMBERS, _MAX_REPEATED_STRINGS = 1 << 20, 1000
 
 
 class MalformedValue(ValueError):
@@ -60,7 +62,8 @@ def array_of(tensor: Any) -> NDArray[Any]:
             items = (items.astype(np.uint32) << 16).view(np.float32)
     else:
         raise MalformedValue(f"a tensor has the dtype {tensor.dtype}, which holds no summaries")
-    if 0 < len(items) < size:  # TensorFlow repeats the last item to fill the shape
+    most = _MAX_REPEATED_STRINGS if tensor.dtype == STRING else _MAX_REPEATED_NUMBERS
+    if len(items) and 0 < size - len(items) <= most:  # TensorFlow repeats the last item
         items = np.pad(items, (0, size - len(items)), "edge")
     if len(items) != size:
         raise MalformedValue(f"a tensor's {len(items)} items do not fill its shape {shape}")

@@ -61,6 +61,10 @@ class Attempt:
         return [segment for rank in self.ranks for segment in rank]
 
     @property
+    def tags(self) -> set[bytes]:
+        return {tag for segment in self.segments for tag in segment.tallies}
+
+    @property
     def steps(self) -> int:
         return steps_in(self.curves[self.leading[0]]) if self.leading else 0
 

@@ -149,6 +149,9 @@ class _Judge:
         beginning = history.beginning_of(new)
         if not beginning.anchors:
             return self._start_over(new, stage, history)
+        if self.one_writer:  # its one axis shows the checkpoint better than any one curve
+            step = min(beginning.rewrites.values())
+            beginning = beginning._replace(anchors=dict.fromkeys(beginning.anchors, step))
         if not history.could_lead_to(beginning):
             # Someone launched the job without its resume flag, killed it, and launched it again.
             for older in reversed(histories[-_RECENT_HISTORIES:-1]):

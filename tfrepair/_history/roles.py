@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 
-from tfrepair._history.attempts import Attempt, seconds_per_step
+from tfrepair._history.attempts import Attempt, interval_of, seconds_per_step
 
 _RECENT_STAGES = 16  # how many a new attempt is tried against, besides the largest
 _MIN_LATER_STAGE_STEPS = 10
@@ -25,7 +25,16 @@ class Stage:
             return False
         if new.steps == 1 and not new.start_step:
             return all(tag in new.curves for tag in model.leading)
-        return new.writes_most(model.leading)
+        return new.writes_most(model.leading) or self._resumes_by_start(new)
+
+    def _resumes_by_start(self, new: Attempt) -> bool:
+        """A START makes up for missing curves, but not for new ones: that is fine-tuning."""
+        tag, model = new.leading[0], self.fullest
+        if not new.start_step or tag not in model.leading or new.tags - model.tags:
+            return False
+        late = new.curves[tag].first - new.start_step
+        is_midway = new.start_step > self.attempts[0].curves.get(tag, model.curves[tag]).first
+        return is_midway and 0 <= late <= 3 * interval_of(model.curves[tag])
 
     def add(self, new: Attempt) -> None:
         self.attempts.append(new)
