@@ -169,7 +169,8 @@ def test_train_and_validation_are_joined(tmp_path):
     }
     for name, content in runs.items():
         import_logs(saved(tmp_path, content), tmp_path / "logs/job" / name)
-    run("export", tmp_path / "logs", "-o", tmp_path / "all", "--to", "keras-csv")
+    report = tfrepair.export(tmp_path / "logs", tmp_path / "all", to="keras-csv")
+    assert [joined.outputs for joined in report.runs] == [("job/history.csv",)] * 2
     assert files_under(tmp_path / "all") == {
         "job/history.csv": b"epoch,'=x,loss,val_loss\r\n0,nan,2.0,NA\r\n1,-inf,1.0,1.5\r\n"
     }

@@ -117,6 +117,14 @@ def test_a_resume_is_purged_and_a_rerun_split_off(tmp_path, attempts, expected, 
     assert losses(saved(tmp_path, log_of(*attempts))) == expected
 
 
+def test_a_resume_that_validates_less_often(tmp_path):
+    rows = [f"{e},1,1\n" for e in range(9)] + [
+        f"{e},2,{2 if e == 9 else ''}\n" for e in range(5, 12)
+    ]
+    path = saved(tmp_path, "epoch,loss,val_loss\n" + "".join(rows))
+    assert losses(path) == {".": [(e, 1 if e < 5 else 2) for e in range(12)]}
+
+
 def test_purge_none_keeps_every_row_and_names_the_line(tmp_path):
     path = saved(tmp_path, log_of(range(4), range(2, 4)))
     assert len(losses(path, purge="none")["."]) == 6

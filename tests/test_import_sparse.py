@@ -60,6 +60,12 @@ def test_a_test_row_stays_with_the_history_that_a_rerun_replaces(tmp_path):
     assert places(tfrepair.check(path)) == [("rerun", 12)]
 
 
+def test_versions_joined_with_cat(tmp_path):
+    later = "step,train_loss,epoch\n249,7,2\n299,8,2\n"
+    path = saved(tmp_path, lightning(*training(49, 349)) + later)
+    assert points(path)["."]["train_loss"][-3:] == [(199, 4), (249, 7), (299, 8)]
+
+
 def test_rows_that_lost_their_empty_last_cells(tmp_path):
     clean = lightning(*training(49, 299))
     trimmed = saved(tmp_path, clean.replace(",\n", "\n"), "trimmed.csv")

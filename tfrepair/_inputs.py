@@ -12,7 +12,7 @@ from tfrepair._progress import Progress
 from tfrepair._storage.stores import store_for
 
 KALDI_LOG = re.compile(
-    r"(progress|compute_prob_train|compute_prob_valid|train(?=\.\d+\.\d))\.(\d{1,9})(?:\.\d+)?\.log"
+    r"(progress|compute_prob_train|compute_prob_valid|train(?=\.\d+\.\d))\.(\d{1,9})(?:\.\d+)?\.(?i:log)"
 )
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from tfrepair._errors import TfrepairError
@@ -33,8 +34,6 @@ def export_back(
     """`to` is `keras-csv`, which takes `tags`, or `kaldi-report`, which takes the two after it."""
     if to == "kaldi-report" and tags:
         raise TfrepairError("a Kaldi report has no tags to choose; use --key and --output-name")
-    if to != "kaldi-report" and (key or output_name):
-        raise TfrepairError("--key and --output-name apply only to --to kaldi-report")
     with (
         open_runs(os.fspath(path), progress) as runs,
         open_output(out, runs=runs, overwrite=overwrite, gets_event_files=False) as output,
@@ -62,9 +61,14 @@ def _write_keras_tables(
     if not histories and not any(outcome.failed for outcome in outcomes):
         what = f"no scalar matches {some_of(tags)}" if tags else "it holds no scalars"
         raise TfrepairError(f"{runs[0].path}: {what}")
-    for name, columns in keras_csv.tables_of(histories):
+    file_of: dict[str, str] = {}
+    for name, columns, held in keras_csv.tables_of(histories):
+        file_of |= dict.fromkeys(held, name)
         with unit.open(name) as file:
             keras_csv.write_table(file, columns)
+    for outcome in outcomes:
+        files = tuple(file_of[history.name] for history in outcome.value or ())
+        outcome.report = replace(outcome.report, outputs=files)
     return report_of(outcomes)
 
 
@@ -81,8 +85,10 @@ def _write_kaldi_reports(
     for outcome in outcomes:
         tags, curves = outcome.value or ([], {})
         known.update(tags)
+        name = relative(outcome.report.name, kaldi_report.FILE)
         if text := kaldi_report.report_text(key, output_name, curves):
-            unit.write(relative(outcome.report.name, kaldi_report.FILE), text.encode())
+            unit.write(name, text.encode())
+        outcome.report = replace(outcome.report, outputs=(name,) if text else ())
     if not unit.names and not any(outcome.failed for outcome in outcomes):
         raise TfrepairError(
             f"{runs[0].path}: {kaldi_report.why_no_report(key, output_name, known)}"

@@ -164,7 +164,7 @@ class Experiment:
             message = (
                 f"the logs of iterations {stale[0]} to {stale[-1]} {evidence} before those of "
                 f"iteration {newest}, so a restart at an earlier stage left them behind; "
-                "they are kept: move their files away to leave them out"
+                f"they are kept, and `tfrepair edit --steps :{newest}` leaves them out"
             )
             file = self.logs[stale[0]][0].name
             self._notes.add("stale-iterations", message, file=file, count=len(stale))

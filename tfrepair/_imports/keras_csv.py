@@ -64,8 +64,8 @@ def _column_by_tag(tags: Sequence[str], role: str) -> dict[str, str]:
     return {tag: prefix + tag for tag in tags}
 
 
-def tables_of(histories: Sequence[History]) -> Iterator[tuple[str, Series]]:
-    """Each table's file name and columns."""
+def tables_of(histories: Sequence[History]) -> Iterator[tuple[str, Series, list[str]]]:
+    """Each table's file name and columns, and the runs that it holds."""
     names = {history.name for history in histories}
     trainings: dict[str, list[History]] = {}
     for history in sorted(histories, key=lambda history: history.began):
@@ -82,11 +82,13 @@ def tables_of(histories: Sequence[History]) -> Iterator[tuple[str, Series]]:
     for history in histories:
         if history.name in joined:
             continue
-        columns = dict(history.columns)
+        columns, runs = dict(history.columns), [history.name]
         if partner := partners.get(history.name):
             free = column_names(list(partner.columns), columns, _VALIDATION)
             columns.update(zip(free, partner.columns.values(), strict=True))
-        yield relative(history.folder if history.name in leading else history.name, FILE), columns
+            runs.append(partner.name)
+        folder = history.folder if history.name in leading else history.name
+        yield relative(folder, FILE), columns, runs
 
 
 def write_table(file: BinaryIO, columns: Series) -> None:

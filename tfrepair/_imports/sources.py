@@ -124,8 +124,8 @@ def _kaldi_line_of(experiment: Experiment, mark: Mark) -> tuple[str, int] | None
 def _experiment(folder: str | None, format: str | None, tags: Tags, notes: Notes) -> Source:
     if folder is None or format not in (None, "kaldi"):
         raise TfrepairError(
-            f"{notes.path}: give the CSV or JSON file itself; the only folder that is imported is "
-            "a local Kaldi experiment, whose log/ holds progress.N.log, train.N.J.log and so on"
+            f"{notes.path}: it is no local Kaldi experiment, whose log/ holds progress.N.log and "
+            "the like; give a CSV or JSON file itself, and event logs to `tfrepair repair`"
         )
     experiment = Experiment(folder, tags, notes)
 
