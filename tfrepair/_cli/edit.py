@@ -12,6 +12,7 @@ from tfrepair._errors import TfrepairError
 from tfrepair._events.kinds import KINDS
 from tfrepair._options import one_of, options
 from tfrepair._report import Report
+from tfrepair._storage.urls import shown
 from tfrepair._words import byte_size, counted
 
 _MAX_TAGS = 20
@@ -142,4 +143,4 @@ def _verdict(edited: Edited, path: str, out: str | None, shift: int) -> Iterator
     elif out is None:
         yield f"Dry run over {counted(runs, 'run')}: {result}. Nothing was written."
     else:
-        yield f"Wrote {counted(runs, 'run')} to {paint(out, bold=True)}: {result}."
+        yield f"Wrote {counted(runs, 'run')} to {paint(shown(out), bold=True)}: {result}."

@@ -7,6 +7,7 @@ from tfrepair._cli import shared, summary
 from tfrepair._cli.terminal import finish, paint, progress_bar, show, show_json
 from tfrepair._errors import TfrepairError
 from tfrepair._options import one_of, options
+from tfrepair._storage.urls import shown
 from tfrepair._words import counted
 
 Samples = Annotated[
@@ -75,7 +76,7 @@ def command(
         show_json(report.to_dict())
     else:
         read = len(report.runs) - sum(finding.id == "run-failed" for finding in report.findings)
-        done = f"Wrote fixtures of {counted(read, 'run')} to {paint(out, bold=True)}"
+        done = f"Wrote fixtures of {counted(read, 'run')} to {paint(shown(out), bold=True)}"
         verdict = f"{done if read else 'Nothing was written'}: {summary.what_changed(report)}."
         show("\n".join([*summary.describe_runs(report, verbose), verdict]))
     finish(report, strict)

@@ -8,6 +8,7 @@ from tfrepair._cli.edit import Stitch, describe_input
 from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
 from tfrepair._merge import Merged, merge
 from tfrepair._options import one_of, options
+from tfrepair._storage.urls import shown
 from tfrepair._words import counted, some_of
 
 
@@ -60,6 +61,6 @@ def _verdict(merged: Merged, out: str | None, stitch: bool) -> Iterator[str]:
     if out is None:
         yield f"Dry run: {before} would become {after}. Nothing was written."
     elif done:
-        yield f"Merged {before} into {after} in {paint(out, bold=True)}."
+        yield f"Merged {before} into {after} in {paint(shown(out), bold=True)}."
     else:
         yield "Nothing was written."

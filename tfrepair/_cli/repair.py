@@ -7,6 +7,7 @@ from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_
 from tfrepair._options import one_of, options
 from tfrepair._repair import repair
 from tfrepair._report import Report
+from tfrepair._storage.urls import shown
 from tfrepair._words import counted
 
 
@@ -86,4 +87,4 @@ def _verdict(report: Report, out: str, dry_run: bool) -> str:
         return f"Dry run over {counted(len(report.runs), 'run')}: {changes}. Nothing was written."
     if not written:
         return f"Nothing was written: {changes}."
-    return f"Wrote {counted(written, 'run')} to {paint(out, bold=True)}: {changes}."
+    return f"Wrote {counted(written, 'run')} to {paint(shown(out), bold=True)}: {changes}."

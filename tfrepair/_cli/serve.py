@@ -8,6 +8,7 @@ from tfrepair._cli.fixtures import Samples
 from tfrepair._cli.terminal import paint, say, show
 from tfrepair._errors import require
 from tfrepair._options import options
+from tfrepair._storage.urls import shown
 
 
 def command(
@@ -43,6 +44,6 @@ def command(
     ) as url:
         if not find_archive():
             say("serving the API alone; for the dashboards too, run: pip install tensorboard")
-        show(f"Serving {paint(path, bold=True)} at {url}/ (Ctrl-C stops it)")
+        show(f"Serving {paint(shown(path), bold=True)} at {url}/ (Ctrl-C stops it)")
         while True:
             time.sleep(3600)

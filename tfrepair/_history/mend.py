@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tfrepair._events.kinds import spell
 from tfrepair._events.rewrite import VERSION, version_record
-from tfrepair._history import metadata
 from tfrepair._history.names import names_in_order
 from tfrepair._history.segments import Segment
 from tfrepair._history.stream import OutputFile, Patch
@@ -149,7 +148,3 @@ def respell_tags(file: OutputFile, run: str) -> Iterator[Finding]:
     if rest := tags[_MAX_LISTED:]:
         message = f"the tags {some_of([spell(tag) for tag in rest])} are not UTF-8, {cure}"
         yield _about(file, run, "invalid-tag", message, count=sum(bad[tag] for tag in rest))
-
-
-def carry_metadata(files: Sequence[OutputFile], logged: Sequence[Segment]) -> None:
-    metadata.carry_metadata(files, metadata.LoggedMetadata(logged))

@@ -19,6 +19,7 @@ from tfrepair._inspect.survey import survey
 from tfrepair._logdir import is_event_file
 from tfrepair._options import Options
 from tfrepair._progress import Progress
+from tfrepair._storage.urls import shown
 from tfrepair._words import printable
 
 POINTS_TO_DRAW = 600_000
@@ -50,7 +51,7 @@ def survey_and_draw(
 
 def _refuse_unfit(file: str, inputs: Iterable[str]) -> None:
     if "://" in file:
-        raise TfrepairError(f"{file}: the page must be a local file")
+        raise TfrepairError(f"{shown(file)}: the page must be a local file")
     if not os.path.basename(file) or (os.path.exists(file) and not os.path.isfile(file)):
         raise TfrepairError(f"'{file}' is not a file; give the page a name such as report.html")
     real = os.path.realpath(file)
