@@ -54,6 +54,7 @@ SERVER_FLAGS = (
 )
 SERVER = Command([tensorboard_data_server.server_binary(), *SERVER_FLAGS.split()])
 CHECK, REPAIR = tfrepair("check LOG"), tfrepair("repair LOG -o OUT")
+COPY = Command(["cp", "-r", "LOG", "OUT"])
 TBPARSE = python("import tbparse; tbparse.SummaryReader(sys.argv[1]).scalars", once=True)
 ACCUMULATOR = python(
     "from tensorboard.backend.event_processing.event_accumulator import EventAccumulator; "
@@ -114,15 +115,15 @@ class Bench:
 
 
 def speed(bench):
-    yield "Log", "Rust server", "`check`", "`repair`"
+    yield "Log", "Rust server", "`check`", "`repair`", "`cp -r`"
     for name, title in {
         "scalars-10m": "10 million scalars, one resume",
         "tensors-10m": "The same as TF2 tensor scalars",
         "images": "1 GB of 200 kB images",
         "runs": "2,000 runs of 1,000 events",
     }.items():
-        server, check, repair = bench.compare(name, SERVER, CHECK, REPAIR)
-        yield title, server, check.against(server), repair.against(server)
+        server, check, repair, copy = bench.compare(name, SERVER, CHECK, REPAIR, COPY)
+        yield title, server, check.against(server), repair.against(server), copy
 
 
 def memory(bench):

@@ -10,7 +10,7 @@ from support.logs import steps_in, write_attempt
 
 import tfrepair
 from tfrepair import TfrepairError
-from tfrepair._output import staging
+from tfrepair._output import copying, staging
 from tfrepair._output.locks import lock_folder
 
 MANIFEST = ".tfrepair-manifest.json"
@@ -91,8 +91,8 @@ def test_a_manifest_that_cannot_be_trusted_deletes_nothing(text, logs, out):
 def fail_writing(monkeypatch, error, runs):
     write_parts = staging.write_parts
 
-    def failing(file, source, parts):
-        write_parts(file, source, parts)
+    def failing(file, source, *rest):
+        write_parts(file, source, *rest)
         if source.name[0] in runs:
             raise error
 
@@ -119,6 +119,23 @@ def test_an_interrupt_leaves_nothing(logs, out, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         tfrepair.repair(logs, out)
     assert os.listdir(logs.parent) == ["logs"]
+
+
+@pytest.mark.parametrize("broken", [None, "preadv", "sendfile"])
+def test_a_file_copied_by_several_threads_is_the_same(broken, logs, out, tmp_path, monkeypatch):
+    write_attempt(logs / "a", range(5, 3000), at=100)
+    write_attempt(logs / "a", range(2900, 2950), at=9000)
+    tfrepair.repair(logs, tmp_path / "expected", jobs=1)
+    monkeypatch.setattr(copying, "_PIECE", 3001)
+    monkeypatch.setattr("tfrepair._repair.LARGE_JOB", 0)
+
+    def unsupported(*arguments):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    if broken:
+        monkeypatch.setattr(os, broken, unsupported)
+    tfrepair.repair(logs, out, jobs=3)
+    assert files_under(out) == files_under(tmp_path / "expected")
 
 
 def test_staging_is_locked_and_cleared_after_a_kill(logs, out):

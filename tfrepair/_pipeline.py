@@ -13,6 +13,7 @@ from tfrepair._logdir import SPLIT_OFF, Run
 from tfrepair._options import Options
 from tfrepair._progress import Progress, advancing
 from tfrepair._report import Finding, Report, RunReport, finding
+from tfrepair._storage.urls import is_remote
 from tfrepair._words import some_of
 from tfrepair._workers import Work, run_all
 
@@ -52,7 +53,8 @@ def process(
 
         done = run_on_cluster(options.scheduler, job, families, sizes, advance, passes)
     else:
-        done = run_all(job, families, sizes, options.jobs, advance, passes)
+        remote = any(map(is_remote, {run.path for run in runs}))
+        done = run_all(job, families, sizes, options.jobs, advance, passes, remote)
     outcomes = [outcome for family in done for outcome in family]
     if len(outcomes) > len(families):
         place = {(run.path, run.name): index for index, run in enumerate(runs)}

@@ -1,5 +1,6 @@
 """`repair`: write a clean copy."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -74,13 +75,17 @@ class WriteRun:
 
     def __call__(self, plan: RunPlan, work: Work) -> list[str]:
         files = [(output.name, file) for output in plan.outputs for file in output.files]
+        threads = threads_for(plan, work)
         with self.sink.unit() as unit:
 
             def write(item: tuple[str, OutputFile]) -> None:
                 folder, file = item
-                unit.assemble(relative(folder, file.name), file.source, parts_of(file, work))
+                # Each file gets its share of the threads, rounded up so that none idles at the end.
+                share = math.ceil(threads * file.source.size / max(plan.run.size, 1))
+                name, parts = relative(folder, file.name), parts_of(file, work)
+                unit.assemble(name, file.source, parts, share)
 
-            list(map_in_order(write, files, threads_for(plan, work)))
+            list(map_in_order(write, files, threads))
             for sidecar in plan.run.sidecars:
                 unit.assemble(sidecar.name, sidecar, [(0, sidecar.size)])
         return unit.names

@@ -18,6 +18,7 @@ LARGE_JOB = 48 << 20  # enough stripes to keep threads busy
 _JOB_OVERHEAD = 200_000  # the Python around a job costs about as much as scanning this many bytes
 _WORTH_A_POOL = 80 << 20
 _BATCH = 16 << 20
+_REMOTE_THREADS = 8
 
 
 class Work(NamedTuple):
@@ -34,18 +35,23 @@ def run_all(
     cores: int,
     advance: Advance | None,
     passes: int = 1,
+    remote: bool = False,
 ) -> list[Result]:
-    """`job` on each item, whose size in bytes is given. The results are in the items' order."""
+    """`job` on each item, whose size in bytes is given. The results are in the items' order.
+
+    `remote` says that jobs mostly wait for a network, so more threads than cores pay off.
+    """
     results: dict[int, Result] = {}
     small = [index for index, size in enumerate(sizes) if size < LARGE_JOB]
-    if cores > 1 and sum(sizes[index] + _JOB_OVERHEAD for index in small) >= _WORTH_A_POOL:
-        batches = batches_of(small, sizes)
+    if cores > 1 and (remote or sum(sizes[i] + _JOB_OVERHEAD for i in small) >= _WORTH_A_POOL):
+        batches = [[index] for index in small] if remote else batches_of(small, sizes)
+        workers = max(cores, _REMOTE_THREADS) if remote else cores
 
         def run_batch(batch: list[int]) -> list[Result]:
             return [job(items[index], Work()) for index in batch]
 
-        spread = _map_in_forks if _can_fork() else map_in_order
-        for batch, done in zip(batches, spread(run_batch, batches, cores), strict=True):
+        spread = _map_in_forks if _can_fork() and not remote else map_in_order
+        for batch, done in zip(batches, spread(run_batch, batches, workers), strict=True):
             results.update(zip(batch, done, strict=True))
             if advance:
                 advance(passes * sum(sizes[index] for index in batch))

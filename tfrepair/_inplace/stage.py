@@ -10,7 +10,8 @@ from tfrepair._history.stream import OutputFile
 from tfrepair._inplace.files import make_folder, new_file
 from tfrepair._inplace.record import STAGED, UNDO_FOLDER, Record, Written, ending_crc32
 from tfrepair._logdir import Run
-from tfrepair._output.staging import sync_folder, write_parts
+from tfrepair._output.copying import write_parts
+from tfrepair._output.staging import sync_folder
 from tfrepair._repair import names_of, parts_of, threads_for
 from tfrepair._threads import map_in_order
 from tfrepair._workers import Work

@@ -24,7 +24,9 @@ class Unit(Protocol):
 
     def write(self, name: str, data: bytes) -> None: ...
 
-    def assemble(self, name: str, source: StoredFile, parts: Iterable[Part]) -> None:
+    def assemble(
+        self, name: str, source: StoredFile, parts: Iterable[Part], threads: int = 1
+    ) -> None:
         """Write a file from parts, some of which are copied from `source`."""
 
 

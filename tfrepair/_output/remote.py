@@ -19,7 +19,7 @@ from tfrepair._errors import TfrepairError, explain
 from tfrepair._logdir import Run, is_event_file
 from tfrepair._output import guard, manifest
 from tfrepair._output.base import Part
-from tfrepair._output.staging import write_parts
+from tfrepair._output.copying import write_parts
 from tfrepair._storage import urls
 from tfrepair._storage.base import OWN_PREFIX, StoredFile
 from tfrepair._storage.client import REQUESTS, MissingError
@@ -197,6 +197,8 @@ class RemoteUnit:
             while self._uploads.qsize() > under_way:
                 self._uploads.get_nowait().result()
 
-    def assemble(self, name: str, source: StoredFile, parts: Iterable[Part]) -> None:
+    def assemble(
+        self, name: str, source: StoredFile, parts: Iterable[Part], threads: int = 1
+    ) -> None:
         with self.open(name) as file:
-            write_parts(file, source, parts)
+            write_parts(file, source, parts, threads)

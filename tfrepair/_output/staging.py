@@ -4,16 +4,14 @@ import errno
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 from tfrepair._errors import TfrepairError, explain
 from tfrepair._output.base import Part
+from tfrepair._output.copying import write_parts
 from tfrepair._output.manifest import is_inside
-from tfrepair._storage.base import Reader, StoredFile
-
-_COPY_CHUNK = 16 << 20
-_NO_KERNEL_COPY = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
+from tfrepair._storage.base import StoredFile
 
 
 class StagingSink(NamedTuple):
@@ -62,7 +60,7 @@ class StagedUnit:
             if folder not in self._folders:
                 os.makedirs(folder, exist_ok=True)
                 self._folders.add(folder)
-            with open(path, "wb") as file:
+            with open(path, "w+b") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -73,43 +71,11 @@ class StagedUnit:
         with self.open(name) as file:
             file.write(data)
 
-    def assemble(self, name: str, source: StoredFile, parts: Iterable[Part]) -> None:
+    def assemble(
+        self, name: str, source: StoredFile, parts: Iterable[Part], threads: int = 1
+    ) -> None:
         with self.open(name) as file:
-            write_parts(file, source, parts)
-
-
-def write_parts(file: BinaryIO, source: StoredFile, parts: Iterable[Part]) -> None:
-    with closing(source.open()) as reader:
-        for part in parts:
-            if isinstance(part, bytes):
-                file.write(part)
-                continue
-            start, end = part
-            start = _copy_in_kernel(reader, file, start, end)
-            for at in range(start, end, _COPY_CHUNK):
-                file.write(reader.read(at, min(_COPY_CHUNK, end - at)))
-
-
-def _copy_in_kernel(reader: Reader, file: BinaryIO, start: int, end: int) -> int:
-    """Copy as much as the kernel will, and return where it stopped."""
-    descriptor = reader.fileno()
-    if descriptor is None or sys.platform != "linux":
-        return start
-    try:
-        target = file.fileno()
-    except (OSError, AttributeError):
-        return start
-    file.flush()
-    try:
-        while start < end:
-            copied = os.sendfile(target, descriptor, start, min(_COPY_CHUNK, end - start))
-            if not copied:
-                break  # the source has shrunk, which reading it will report
-            start += copied
-    except OSError as error:
-        if error.errno not in _NO_KERNEL_COPY:
-            raise
-    return start
+            write_parts(file, source, parts, threads)
 
 
 def sync_folder(folder: str) -> None:
