@@ -162,6 +162,14 @@ def test_a_start_with_no_data_yet_is_believed(logs, out):
     assert steps_in(out) == upto(1, 20)
 
 
+def test_a_start_with_no_data_does_not_undo_a_whole_attempt(logs, out):
+    write_attempt(logs, upto(1, 30), at=0)
+    write_attempt(logs, upto(31, 60), at=100)
+    write_attempt(logs, [], at=200, purge_step=11)
+    assert "harmful-start" in ids(tfrepair.repair(logs, out))
+    assert steps_in(out) == upto(1, 60)
+
+
 def test_a_start_makes_up_for_a_curve_that_is_no_longer_logged(logs, out):
     write_attempt(logs, upto(1, 50), at=0, tags=["loss", "debug"])
     write_attempt(logs, upto(31, 35), at=100, purge_step=31)

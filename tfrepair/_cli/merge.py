@@ -43,7 +43,11 @@ def command(
     if format == "json":
         show_json({**result.report.to_dict(), "merged": merged.members})
     else:
-        show("\n".join([*describe_input(result, verbose), *_verdict(merged, out, stitch)]))
+        show(
+            "\n".join(
+                [*describe_input(result, verbose), *_verdict(merged, out and shown(out), stitch)]
+            )
+        )
     finish(result.report, strict)
 
 
@@ -61,6 +65,6 @@ def _verdict(merged: Merged, out: str | None, stitch: bool) -> Iterator[str]:
     if out is None:
         yield f"Dry run: {before} would become {after}. Nothing was written."
     elif done:
-        yield f"Merged {before} into {after} in {paint(shown(out), bold=True)}."
+        yield f"Merged {before} into {after} in {paint(out, bold=True)}."
     else:
         yield "Nothing was written."

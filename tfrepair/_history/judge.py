@@ -66,6 +66,11 @@ class _History:
         if borne_out and new.start_step:
             anchors |= dict.fromkeys(borne_out, new.start_step)
         rewrites = {tag: curve.first for tag, curve in carrying.items()} | anchors
+        if borne_out and new.start_step:
+            # Validation at the restored step repeats that step, but does not redo it.
+            anchors |= {
+                tag: step + 1 for tag, step in anchors.items() if step == new.start_step - 1
+            }
         return Beginning(new, anchors, rewrites, by_start=bool(borne_out))
 
     def _bears_out_start(self, new: Attempt, tag: bytes) -> bool:
@@ -83,7 +88,12 @@ class _History:
         anchors = {
             tag: start for tag in plausible if self.origins[tag] < start and tag not in unsaved
         }
-        return Beginning(new, anchors, {}, by_start=True)
+        # On its own it is not enough to undo a checkpoint that the job has already resumed from.
+        resumed_at = self.beginnings[-1].anchors
+        is_rollback = bool(resumed_at) and all(
+            start < resumed_at.get(t, start + 1) for t in anchors
+        )
+        return Beginning(new, {} if is_rollback else anchors, {}, by_start=True)
 
     def could_lead_to(self, beginning: Beginning) -> bool:
         """False only if there was no time to get to where it begins."""

@@ -153,7 +153,7 @@ def _write_whole(targets: Sequence[str], pieces: Iterable[tuple[int, bytes]]) ->
     folder = os.path.dirname(targets[-1]) or "."
     try:
         os.makedirs(folder, exist_ok=True)
-        with TemporaryDirectory(prefix=f"{OWN_PREFIX}-", dir=folder) as staging:
+        with TemporaryDirectory(prefix=OWN_PREFIX, dir=folder) as staging:
             staged = [os.path.join(staging, str(index)) for index in range(len(targets))]
             for index, data in pieces:
                 with open(staged[index], "ab") as file:

@@ -19,7 +19,7 @@ from tfrepair._output.manifest import is_inside
 from tfrepair._storage.base import OWN_PREFIX
 
 VERSION = 1
-UNDO_FOLDER = f"{OWN_PREFIX}-undo"
+UNDO_FOLDER = f"{OWN_PREFIX}undo"
 DONE, STAGED = "record.json", "staged.json"
 ORIGINAL = "original-"
 _ENDING = 1 << 16

@@ -18,7 +18,7 @@ from tfrepair._output.locks import lock_folder, no_interrupts
 from tfrepair._output.staging import StagingSink, sync_folder
 from tfrepair._storage.base import OWN_PREFIX
 
-_STAGING = f"{OWN_PREFIX}-staging"
+_STAGING = f"{OWN_PREFIX}staging"
 
 
 @contextmanager

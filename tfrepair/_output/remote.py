@@ -26,7 +26,7 @@ from tfrepair._storage.client import REQUESTS, MissingError
 from tfrepair._storage.remote import RemoteStore
 from tfrepair._threads import map_in_order
 
-_STAGING = f"{OWN_PREFIX}-staging"
+_STAGING = f"{OWN_PREFIX}staging"
 _SAME_SCHEME = {"s3a": "s3", "gcs": "gs"}
 
 

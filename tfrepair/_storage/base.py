@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-OWN_PREFIX = ".tfrepair"  # our staging folders, manifests and undo records, which are no logs
+OWN_PREFIX = ".tfrepair-"  # our staging folders, manifests and undo records, which are no logs
 
 
 class Entry(NamedTuple):
