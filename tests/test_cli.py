@@ -201,6 +201,11 @@ def test_a_closed_pipe_is_no_error_and_keeps_the_exit_code():
     assert process.returncode == 1
 
 
+def test_closed_streams_are_no_error():
+    script = '"$@" >&- 2>&-'
+    assert subprocess.run(["sh", "-c", script, "sh", *COMMAND, "check", CLEAN]).returncode == 0
+
+
 @pytest.mark.parametrize(
     "arguments", [["--help"], ["check", RESUMED], ["repair", RESUMED, "-o", "o"]]
 )

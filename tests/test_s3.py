@@ -110,6 +110,21 @@ def test_every_direction_gives_the_local_result(bucket, repaired, tmp_path):
     assert json.dumps(report.to_dict()) == expected
 
 
+def test_a_csv_log_is_repaired_from_one_object_to_others(bucket, tmp_path):
+    source = CORPUS / "imports" / "history.csv"
+    bucket.put("in/history.csv", source.read_bytes())
+    repair(source, tmp_path / "clean.csv")
+    repair(bucket / "in/history.csv", bucket / "out/clean.csv")
+    assert bucket.under("out") == files_under(tmp_path)
+    for out, words in {
+        "out/clean.csv": "exists",
+        "in/history.csv": "input",
+        "out": "folder",
+    }.items():
+        with pytest.raises(TfrepairError, match=words):
+            repair(bucket / "in/history.csv", bucket / out)
+
+
 def test_one_file_and_a_whole_bucket(bucket):
     path = bucket.upload(LOGS, "logs")
     assert "partial-run" in ids(check(f"{path}/{min(files_under(LOGS))}"))

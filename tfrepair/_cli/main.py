@@ -1,6 +1,7 @@
 """Runs a command, and turns errors into messages and exit codes."""
 
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -71,7 +72,11 @@ def main() -> None:
     gc.set_threshold(50_000, 20, 100)
     # A scheduler preempts us with SIGTERM. Clean up as for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
+    # We do no linear algebra, and numpy would spend its import starting a thread for each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # closed, as by `>&-`
+            setattr(sys, name, stream := open(os.devnull, "w"))  # noqa: SIM115
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:

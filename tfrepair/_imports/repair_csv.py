@@ -8,27 +8,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tfrepair._errors import TfrepairError, explain
 from tfrepair._history.plan import RunPlan
 from tfrepair._history.points import chunks_of
 from tfrepair._imports.attempts import aside_tag
+from tfrepair._imports.csv_files import write_files
 from tfrepair._imports.rows import Ints
 from tfrepair._imports.sources import open_imported
 from tfrepair._imports.table import Table
 from tfrepair._options import Options, PathLike
-from tfrepair._output.locks import no_interrupts
-from tfrepair._output.staging import sync_folder
 from tfrepair._pipeline import process, report_of
 from tfrepair._progress import Progress
 from tfrepair._report import Report
 from tfrepair._storage import urls
-from tfrepair._storage.base import OWN_PREFIX
 from tfrepair._words import quoted
 from tfrepair._workers import Work
 
@@ -59,16 +55,12 @@ def repair_csv(
     report, homes = report_of([outcome]), outcome.value
     if homes is None:
         return report
-    target = urls.local_path(out or table.text.file.name)
-    stem, suffix = os.path.splitext(target)
-    targets = [*(f"{stem}.{run}{suffix}" for run in homes.runs[:-1]), target]
+    target = out or table.text.file.name
+    stem, suffix = os.path.splitext(os.path.basename(urls.shown(urls.local_path(target))))
+    names = [*(f"{stem}.{run}{suffix}" for run in homes.runs[:-1]), stem + suffix]
     if not dry_run:
-        if urls.is_remote(out) or not out:
-            raise TfrepairError(f"{quoted(urls.shown(out))}: OUT must name a file on a local disk")
-        for name in reversed(targets):
-            _refuse(name, urls.local_path(path), overwrite)
-        _write_whole(targets, _pieces(table, lines, homes))
-    return _naming_files(report, homes.runs, [os.path.basename(name) for name in targets])
+        write_files(out, names, _pieces(table, lines, homes), path, overwrite)
+    return _naming_files(report, homes.runs, names)
 
 
 def _find_homes(count: int, plan: RunPlan, work: Work) -> _Homes:
@@ -130,43 +122,6 @@ def _pieces(table: Table, row_lines: Ints, homes: _Homes) -> Iterator[tuple[int,
                 yield piece(int(home[start]), int(header[start]), lines[start:end])
     for empty in set(range(last + 1)) - current.keys():
         yield piece(empty, len(headers) - 1, [])
-
-
-def _refuse(target: str, path: str, overwrite: bool) -> None:
-    if os.path.isdir(target) or not os.path.basename(target):
-        raise TfrepairError(
-            f"{target}: it is a folder, and a CSV log is repaired into a file, such as clean.csv; "
-            "for event files use `tfrepair import`"
-        )
-    if not os.path.lexists(target):
-        return
-    if not os.path.isfile(target):
-        raise TfrepairError(f"{target}: it is no regular file; choose another")
-    if os.path.exists(path) and os.path.samefile(target, path):
-        raise TfrepairError(f"{target}: the output is the input; choose another")
-    if not overwrite:
-        raise TfrepairError(f"{target}: it exists; choose another file, or add --overwrite")
-
-
-def _write_whole(targets: Sequence[str], pieces: Iterable[tuple[int, bytes]]) -> None:
-    """OUT comes last, so that it is never there without the files that were split off."""
-    folder = os.path.dirname(targets[-1]) or "."
-    try:
-        os.makedirs(folder, exist_ok=True)
-        with TemporaryDirectory(prefix=OWN_PREFIX, dir=folder) as staging:
-            staged = [os.path.join(staging, str(index)) for index in range(len(targets))]
-            for index, data in pieces:
-                with open(staged[index], "ab") as file:
-                    file.write(data)
-            for name in staged:
-                with open(name, "ab") as file:
-                    os.fsync(file.fileno())
-            with no_interrupts():
-                for name, target in zip(staged, targets, strict=True):
-                    os.replace(name, target)
-        sync_folder(folder)
-    except OSError as error:
-        raise TfrepairError(explain(error, targets[-1])) from None
 
 
 def _naming_files(report: Report, runs: Sequence[str], files: Sequence[str]) -> Report:
