@@ -34,6 +34,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: $(BUILT_FROM) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --upgrade pip  # old ones take minutes to resolve these
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ .venv/installed
