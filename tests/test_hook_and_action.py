@@ -24,6 +24,7 @@ def call(folder, *command, **variables):
     )
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 def test_the_hook_judges_a_new_file_with_its_siblings(tmp_path):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert yaml.safe_load(HOOK_EXAMPLE)["repos"][0]["hooks"][0]["id"] == hook["id"]
