@@ -161,7 +161,6 @@ def test_an_interrupt_exits_with_130_and_leaves_nothing(number, slow_log, tmp_pa
         env={**os.environ, "TFREPAIR_SCANNER": "python"},
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while not os.listdir(tmp_path) and process.poll() is None:
             time.sleep(0.01)
