@@ -129,7 +129,7 @@ def _describe_tags(edited: Edited, verbose: bool) -> Iterator[str]:
 
 def _verdict(edited: Edited, path: str, out: str | None, shift: int) -> Iterator[str]:
     report, changed = edited.report, edited.changed
-    runs = len(report.runs) - sum(finding.id == "run-failed" for finding in report.findings)
+    runs = summary.runs_done(report)
     saved = edited.bytes_before - edited.bytes_after
     sizes = f"{byte_size(edited.bytes_before)} to {byte_size(edited.bytes_after)}"
     result = f"{byte_size(abs(saved))} {'saved' if saved >= 0 else 'added'} ({sizes})"

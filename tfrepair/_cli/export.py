@@ -95,7 +95,7 @@ def _warn_of_gaps(report: Report) -> None:
 
 def _verdict(report: Report, out: str) -> str:
     changes = summary.what_changed(report)
-    written = len(report.runs) - sum(finding.id == "run-failed" for finding in report.findings)
+    written = summary.runs_done(report)
     if not written:
         return f"Nothing was written: {changes}."
     files = counted(len({name for run in report.runs for name in run.outputs}), "file")

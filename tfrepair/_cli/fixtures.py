@@ -75,7 +75,7 @@ def command(
     if format == "json":
         show_json(report.to_dict())
     else:
-        read = len(report.runs) - sum(finding.id == "run-failed" for finding in report.findings)
+        read = summary.runs_done(report)
         done = f"Wrote fixtures of {counted(read, 'run')} to {paint(shown(out), bold=True)}"
         verdict = f"{done if read else 'Nothing was written'}: {summary.what_changed(report)}."
         show("\n".join([*summary.describe_runs(report, verbose), verdict]))

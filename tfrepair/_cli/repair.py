@@ -82,7 +82,7 @@ def command(
 
 def _verdict(report: Report, out: str, dry_run: bool) -> str:
     changes = summary.what_changed(report)
-    written = len(report.runs) - sum(finding.id == "run-failed" for finding in report.findings)
+    written = summary.runs_done(report)
     if dry_run:
         return f"Dry run over {counted(len(report.runs), 'run')}: {changes}. Nothing was written."
     if not written:

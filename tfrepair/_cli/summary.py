@@ -93,6 +93,10 @@ def severity_counts(report: Report) -> str:
     return ", ".join(parts) or paint("no findings", "green")
 
 
+def runs_done(report: Report) -> int:
+    return len(report.runs) - sum(finding.id == "run-failed" for finding in report.findings)
+
+
 def what_changed(report: Report) -> str:
     """What a repair did, or would do, in one line."""
     ids = Counter(finding.id for finding in report.findings if finding.severity == "error")

@@ -1,6 +1,6 @@
 """What a series is, whichever way it is encoded, and how its tag is spelled."""
 
-from tfrepair._records.batch import Form, Tally
+from tfrepair._records.batch import Form, Tallies, Tally
 
 _BY_PLUGIN = {
     b"scalars": "scalars",
@@ -44,6 +44,11 @@ def kind_of(tag: bytes, tally: Tally) -> str:
 def is_timeless(tag: bytes, tally: Tally) -> bool:
     """Whether the series describes the job rather than a step of it, and so is never an orphan."""
     return kind_of(tag, tally) in ("hparams", "graphs") or tally.plugin == b"custom_scalars"
+
+
+def mortal_tags(tallies: Tallies) -> set[bytes]:
+    """The tags whose values can be orphans."""
+    return {tag for tag, tally in tallies.items() if not is_timeless(tag, tally)}
 
 
 def spell(tag: bytes) -> str:

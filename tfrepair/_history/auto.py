@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfrepair._events.kinds import spell
+from tfrepair._events.kinds import mortal_tags, spell
 from tfrepair._history.attempts import find_attempts
 from tfrepair._history.judge import judge
 from tfrepair._history.lineage import Fate, Orphaning
@@ -104,7 +104,7 @@ def _apply_carries(state: RunState, carries: dict[Process, dict[Process | None, 
             is_newer = process == new.writer.process and segment.opened >= new.opened
             if carry.run == name or is_newer or (reopened and not from_above):
                 continue
-            limits = dict.fromkeys(segment.mortal_tags(), carry.step)
+            limits = dict.fromkeys(mortal_tags(segment.tallies), carry.step)
             reason = f"the same process was cut at this moment in the run {quoted(carry.run)}"
             step = None if carry.step == MIN_STEP else carry.step
             state.record_cut(segment.remove_from_steps(limits, carry.time), step, "carried", reason)

@@ -19,6 +19,15 @@ from tfrepair._storage.base import StoredFile
 _SMALL_MASK = 4096  # not worth the 0.1 ms that zlib takes to start
 
 
+def changed_meanwhile(file: StoredFile) -> TfrepairError:
+    return TfrepairError(f"{file.location}: it changed while being read; try again")
+
+
+def _scan_once(records: bytes, max_rows: int) -> Batch:
+    """Records from one block are one batch."""
+    return scan(records, 0, len(records), 0, len(records), False, max_rows)
+
+
 class Block:
     """Intact records, perhaps with gaps between. Rows count offsets as if there were no gaps."""
 
@@ -62,9 +71,9 @@ class Block:
 
     def rescan(self, data: bytes, max_rows: int) -> Batch:
         """Scan the block's bytes again. That rechecks them, so no later damage gets a checksum."""
-        batch = scan(data, 0, len(data), 0, len(data), False, max_rows)
+        batch = _scan_once(data, max_rows)
         if batch.packed_gaps or batch.records != self.batch.records:
-            raise TfrepairError(f"{self.file.location}: it changed while being read; try again")
+            raise changed_meanwhile(self.file)
         return batch
 
     def tallies(self) -> Tallies:
@@ -157,7 +166,7 @@ class Span:
 
     def _of_rows(self, rows: Rows, data: bytes | None, mask: bytes) -> "Span":
         records = self._select(rows, data, mask)
-        summary = scan(records, 0, len(records), 0, len(records), False, 0)
+        summary = _scan_once(records, 0)
         return Span(self.block, mask=_pack(mask), summary=summary)
 
     def _select(self, rows: Rows, data: bytes | None, mask: bytes) -> bytes:
@@ -167,9 +176,8 @@ class Span:
 
             def read(start: int, end: int) -> bytes:
                 records = reader.read(self.block.start + start, end - start)
-                if scan(records, 0, len(records), 0, len(records), False, 0).packed_gaps:
-                    location = self.block.file.location
-                    raise TfrepairError(f"{location}: it changed while being read; try again")
+                if _scan_once(records, 0).packed_gaps:
+                    raise changed_meanwhile(self.block.file)
                 return records
 
             return select(rows, mask, self.block.size, read)

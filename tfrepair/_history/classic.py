@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
-from tfrepair._events.kinds import is_timeless
+from tfrepair._events.kinds import mortal_tags
 from tfrepair._history.blocks import Span
 from tfrepair._history.segments import Segment
 from tfrepair._history.state import RunState
@@ -13,13 +13,12 @@ from tfrepair._records.batch import MAX_STEP, Rows, Tallies, add_up
 _NO_LIMIT = MAX_STEP + 1
 
 
-def _mortal_tags(segments: Iterable[Segment]) -> set[bytes]:
-    tallies = add_up(segment.tallies for segment in segments)
-    return {tag for tag, tally in tallies.items() if not is_timeless(tag, tally)}
+def _mortal_in(segments: Iterable[Segment]) -> set[bytes]:
+    return mortal_tags(add_up(segment.tallies for segment in segments))
 
 
 def purge_at_starts(state: RunState, segments: Sequence[Segment]) -> None:
-    mortal, limit = _mortal_tags(segments), _NO_LIMIT
+    mortal, limit = _mortal_in(segments), _NO_LIMIT
     for segment in reversed(segments):
         if limit < _NO_LIMIT:
             removed = segment.remove_from_steps({t: limit for t in segment.tallies if t in mortal})
@@ -31,7 +30,7 @@ def purge_at_starts(state: RunState, segments: Sequence[Segment]) -> None:
 
 
 def purge_by_steps(state: RunState, segments: Sequence[Segment]) -> None:
-    sweep = _Sweep(_mortal_tags(segments))
+    sweep = _Sweep(_mortal_in(segments))
     for segment in reversed(segments):
         removed = segment.remove(sweep.split, reversed(range(len(segment.spans))))
         reason = "later values of the same tags are at or below their steps (--purge steps)"

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tfrepair._events.kinds import is_timeless
+from tfrepair._events.kinds import mortal_tags
 from tfrepair._history.blocks import Span
 from tfrepair._history.lineage import Beginning, Fate
 from tfrepair._history.segments import Segment
@@ -27,7 +27,7 @@ class _Process:
         self.segments = segments
         self.tallies = add_up(segment.tallies for segment in segments)
         self.places = [(s, index) for s in segments for index in range(len(s.spans))]
-        self.mortal = {tag for tag, tally in self.tallies.items() if not is_timeless(tag, tally)}
+        self.mortal = mortal_tags(self.tallies)
         self._loaded: tuple[int, Rows, bytes] | None = None
 
     def span(self, place: int) -> Span:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfrepair._errors import TfrepairError
-from tfrepair._history.blocks import Block
+from tfrepair._history.blocks import Block, changed_meanwhile
 from tfrepair._history.damage import DamageLog
 from tfrepair._history.foreign import foreign_format
 from tfrepair._progress import Advance
@@ -81,7 +81,7 @@ class FileScan:
                 Block(self.file, at, b) for at, b, _ in read_batches(self.file, start, self.end)
             ]
             if any(block.batch.packed_gaps for block in joined):
-                raise TfrepairError(f"{self.file.location}: it changed while being read; try again")
+                raise changed_meanwhile(self.file)
             blocks[-len(small) :] = joined
             budget.refund(small)
             for block in joined:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 
-from tfrepair._events.kinds import is_timeless
 from tfrepair._history.blocks import Span, tally_spans
 from tfrepair._history.names import Writer
 from tfrepair._history.scan import Stretch
@@ -39,10 +38,6 @@ class Segment:
     @property
     def first_value_time(self) -> float:
         return next(iter(self.logged.values())).first_time if self.logged else self.opened
-
-    def mortal_tags(self) -> list[bytes]:
-        """The tags whose values can be orphans."""
-        return [tag for tag, tally in self.tallies.items() if not is_timeless(tag, tally)]
 
     def order(self) -> tuple[float, float, int, str, int]:
         """TensorFlow stamps a new file in whole seconds, so ties are common."""

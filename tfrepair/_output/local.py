@@ -76,9 +76,9 @@ class LocalOutput:
 
     def _replace_contents(self, files: set[str]) -> None:
         out, listed = self._out, self._listed
-        folders = _folders_of(files)
+        folders = manifest.folders_of(files)
         taken = [name for name in files if os.path.lexists(os.path.join(out, name))]
-        for folder in folders | _folders_of(listed):
+        for folder in folders | manifest.folders_of(listed):
             path = os.path.join(out, folder)
             if os.path.islink(path) or (folder in folders and os.path.isfile(path)):
                 taken.append(folder)
@@ -88,7 +88,7 @@ class LocalOutput:
         for name in listed - files:
             with suppress(FileNotFoundError, NotADirectoryError):
                 os.unlink(os.path.join(out, name))
-        stale = sorted(_folders_of(listed) - folders, reverse=True)
+        stale = sorted(manifest.folders_of(listed) - folders, reverse=True)
         _remove_if_empty([os.path.join(out, folder) for folder in stale])
         _move_into(self._staging, out)
         if listed - files:
@@ -102,17 +102,9 @@ class LocalOutput:
         sync_folder(folder)
 
 
-def _folders_of(names: Iterable[str]) -> set[str]:
-    folders: set[str] = set()
-    for name in names:
-        while (name := posixpath.dirname(name)) and name not in folders:
-            folders.add(name)
-    return folders
-
-
 def _prune_and_sync(staging: str, files: set[str]) -> None:
     """Remove the empty folders that failed runs left, and sync the others."""
-    needed = _folders_of(files)
+    needed = manifest.folders_of(files)
     parents = {posixpath.dirname(folder) for folder in needed} | {""}
     for parent in parents:
         for entry in list(os.scandir(os.path.join(staging, parent))):

@@ -1,6 +1,7 @@
 """The list of what tfrepair wrote to OUT, which is all that `--overwrite` may replace."""
 
 import json
+import posixpath
 from collections.abc import Iterable
 
 from tfrepair._errors import TfrepairError
@@ -29,3 +30,12 @@ def decode(data: bytes, location: str) -> set[str]:
 def is_inside(name: str) -> bool:
     """Whether a relative name stays inside the folder that it is relative to."""
     return "\0" not in name and all(part not in ("", ".", "..") for part in name.split("/"))
+
+
+def folders_of(names: Iterable[str]) -> set[str]:
+    """Every folder on the way to these relative names."""
+    folders: set[str] = set()
+    for name in names:
+        while (name := posixpath.dirname(name)) and name not in folders:
+            folders.add(name)
+    return folders

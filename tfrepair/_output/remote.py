@@ -69,11 +69,7 @@ class RemoteFolder(NamedTuple):
         self.remove_folders_of(names)
 
     def remove_folders_of(self, names: Iterable[str]) -> None:
-        folders = set()
-        for name in names:
-            while name := posixpath.dirname(name):
-                folders.add(name)
-        for folder in sorted(folders, reverse=True):
+        for folder in sorted(manifest.folders_of(names), reverse=True):
             self.store.remove_if_empty(self.at(folder))
 
 
