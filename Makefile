@@ -1,9 +1,9 @@
 PYTHON ?= python3
 FUZZ_SECONDS ?= 20
 BIN := .venv/bin
-BUILT_FROM := pyproject.toml setup.py $(wildcard tfrepair/_records/c/*)
+BUILT_FROM := pyproject.toml setup.py $(wildcard tfrepair/_format/c/*)
 
-.PHONY: demo test lint fuzz benchmark
+.PHONY: demo test test-quick lint fuzz benchmark
 
 demo: .venv/installed
 	$(BIN)/tfrepair repair tests/corpus/jobs/corrupt_middle/logs -o build/demo --overwrite
@@ -11,10 +11,14 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto
 
+test-quick: .venv/installed-dev
+	$(BIN)/pytest -n auto -m "not slow"
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py
@@ -23,7 +27,7 @@ benchmark: .venv/installed-dev
 fuzz:
 	$(PYTHON) tests/fuzz/seeds.py build/fuzz/inputs
 	clang -g -O1 -Wall -Wextra -Werror -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-		-Itfrepair/_records/c tests/fuzz/scanner.c -o build/fuzz/scanner
+		-Itfrepair/_format/c tests/fuzz/scanner.c -o build/fuzz/scanner
 	cd build/fuzz && ./scanner inputs -seed=1 -max_len=4096 -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1
 
 $(BIN)/python:

@@ -11,9 +11,9 @@ STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 setup(
     ext_modules=[
         Extension(
-            "tfrepair._records._scanner",
-            sources=["tfrepair/_records/c/module.c"],
-            depends=sorted(glob("tfrepair/_records/c/*.h")),
+            "tfrepair._format._scanner",
+            sources=["tfrepair/_format/c/module.c"],
+            depends=sorted(glob("tfrepair/_format/c/*.h")),
             define_macros=[("Py_LIMITED_API", "0x030A0000")] if STABLE_ABI else [],
             extra_compile_args=["/std:c11"] if sys.platform == "win32" else ["-O3"],
             py_limited_api=STABLE_ABI,

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tfrepair._events.rewrite import version_record
-from tfrepair._records.scanner import frame, seal
-from tfrepair._records.wire import delimited, varint
+from tfrepair._format.rewrite import version_record
+from tfrepair._format.scanner import frame, seal
+from tfrepair._format.wire import delimited, varint
 
 EPOCH = 1_700_000_000
 TAGS = [f"train/metric_{n}".encode() for n in range(20)]

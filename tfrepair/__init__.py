@@ -3,18 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from tfrepair._check import check
-    from tfrepair._errors import DamageError, TfrepairError
-    from tfrepair._event_reader import EventReader
-    from tfrepair._event_writer import EventWriter
-    from tfrepair._export.run import export
-    from tfrepair._fixtures.write import write_fixtures
-    from tfrepair._read import History, Series, read
-    from tfrepair._repair import repair
-    from tfrepair._report import Cut, Finding, Report, RunReport
+from tfrepair._base.version import VERSION
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from tfrepair._base.errors import DamageError, TfrepairError
+    from tfrepair._base.report import Cut, Finding, Report, RunReport
+    from tfrepair._commands.backend.fixtures.write import write_fixtures
+    from tfrepair._commands.check.command import check
+    from tfrepair._commands.event_reader import EventReader
+    from tfrepair._commands.event_writer import EventWriter
+    from tfrepair._commands.export.command import export
+    from tfrepair._commands.read import History, Series, read
+    from tfrepair._commands.repair.command import repair
+
+__version__ = VERSION
 __all__ = [
     "Cut",
     "DamageError",
@@ -35,15 +37,15 @@ __all__ = [
 
 # Each name is imported on first use, so that no command pays for another's libraries.
 _MODULES = {
-    "_check": ("check",),
-    "_errors": ("DamageError", "TfrepairError"),
-    "_event_reader": ("EventReader",),
-    "_event_writer": ("EventWriter",),
-    "_export.run": ("export",),
-    "_fixtures.write": ("write_fixtures",),
-    "_read": ("History", "Series", "read"),
-    "_repair": ("repair",),
-    "_report": ("Cut", "Finding", "Report", "RunReport"),
+    "_commands.check.command": ("check",),
+    "_base.errors": ("DamageError", "TfrepairError"),
+    "_commands.event_reader": ("EventReader",),
+    "_commands.event_writer": ("EventWriter",),
+    "_commands.export.command": ("export",),
+    "_commands.backend.fixtures.write": ("write_fixtures",),
+    "_commands.read": ("History", "Series", "read"),
+    "_commands.repair.command": ("repair",),
+    "_base.report": ("Cut", "Finding", "Report", "RunReport"),
 }
 
 if not TYPE_CHECKING:

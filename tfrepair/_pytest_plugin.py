@@ -2,15 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
-    from tfrepair._fixtures.caps import Samples
-    from tfrepair._options import PathLike, Purge, Rerun
+    from typing_extensions import Unpack
+
+    from tfrepair._base.options import PathLike, SharedOptions
+    from tfrepair._commands.backend.fixtures.caps import Samples
 
 
 @pytest.fixture
@@ -26,15 +28,13 @@ def tfrepair_serve() -> Iterator[Callable[..., str]]:
             *,
             samples: "Samples" = None,
             reload: float = 0,
-            purge: "Purge" = "auto",
-            rerun: "Rerun" = "split",
-            run: str | Iterable[str] | None = None,
+            **shared: "Unpack[SharedOptions]",
         ) -> str:
-            from tfrepair._errors import require
-            from tfrepair._options import options
+            from tfrepair._base.errors import require
+            from tfrepair._base.options import options
 
             require("werkzeug", "serve")
-            from tfrepair._serve.server import serving
+            from tfrepair._commands.backend.serve.server import serving
 
             server = serving(
                 os.fspath(path),
@@ -42,7 +42,7 @@ def tfrepair_serve() -> Iterator[Callable[..., str]]:
                 port=0,
                 samples=samples,
                 reload=reload,
-                options=options(purge=purge, rerun=rerun, run=run),
+                options=options(**shared),
                 warn=warnings.warn,
             )
             return servers.enter_context(server)

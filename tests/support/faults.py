@@ -15,9 +15,9 @@ from itertools import count
 from pathlib import Path
 
 import tfrepair
-from tfrepair._inplace.change import repair_in_place
-from tfrepair._inplace.undo import discard, undo
-from tfrepair._options import options
+from tfrepair._base.options import options
+from tfrepair._commands.undo import discard, undo
+from tfrepair._engine.in_place.change import repair_in_place
 
 CHANGING = {"rename", "mkdir", "rmdir", "remove", "link", "chmod", "chown", "setxattr", "truncate"}
 DONE, REFUSED, NOT_REACHED, CRASHED = 0, 2, 5, 6

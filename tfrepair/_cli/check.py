@@ -3,20 +3,23 @@ from typing import Annotated
 
 import typer
 
-from tfrepair._check import check
+from tfrepair._base.errors import TfrepairError
+from tfrepair._base.options import one_of
+from tfrepair._base.report import Report
+from tfrepair._base.words import counted
 from tfrepair._cli import shared, summary
+from tfrepair._cli.check_settings import FORMATS, Settings, nearest_settings, settings_in
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import FOUND_PROBLEMS, SOME_FAILED, progress_bar, show, show_json
-from tfrepair._errors import TfrepairError
-from tfrepair._gate.rules import checked_ids
-from tfrepair._gate.settings import FORMATS, Settings, nearest_settings, settings_in
-from tfrepair._logdir import is_event_file
-from tfrepair._options import one_of
-from tfrepair._report import Report
+from tfrepair._commands.check.command import check
+from tfrepair._commands.check.rules import checked_ids
+from tfrepair._format.file_names import is_event_file
 from tfrepair._storage.stores import store_for
-from tfrepair._words import counted
 
 
+@with_reading()
 def command(
+    reading: Reading,
     paths: Annotated[
         list[str], typer.Argument(metavar="PATH...", help="Log directories or event files.")
     ],
@@ -46,13 +49,7 @@ def command(
     whole_runs: Annotated[
         bool, typer.Option("--whole-runs", help="Check the whole run of each file, and no other.")
     ] = False,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
-    scheduler: shared.Scheduler = None,
     verbose: shared.Verbose = False,
-    purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Report what is wrong, and change nothing."""
     settings = _settings(config, no_config)
@@ -60,9 +57,9 @@ def command(
     strict = settings.strict if strict is None else strict
     ignored, errors = checked_ids(ignore, error)
     if whole_runs:
-        if run:
+        if reading["run"]:
             raise TfrepairError("--whole-runs chooses the runs, so it cannot go with --run")
-        paths, run = [_folder_of(path) for path in paths], ["."]
+        paths, reading["run"] = [_folder_of(path) for path in paths], ["."]
     with progress_bar("Checking") as progress:
         report = check(
             paths,
@@ -70,7 +67,7 @@ def command(
             error=errors | (settings.error - ignored),
             require_tag=[*settings.require_tag, *(require_tag or ())],
             progress=progress,
-            **shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data),
+            **reading,
         )
     failing = ("error", "warning") if strict else ("error",)
     _show(report, format, failing, verbose)
@@ -100,11 +97,11 @@ def _show(report: Report, format: str, failing: Collection[str], verbose: bool) 
     if format == "json":
         show_json(report.to_dict())
     elif format == "junit":
-        from tfrepair._gate.formats import junit
+        from tfrepair._cli.check_formats import junit
 
         show(junit(report, failing))
     elif format == "github":
-        from tfrepair._gate.formats import annotations
+        from tfrepair._cli.check_formats import annotations
 
         show("\n".join([*annotations(report, failing), _verdict(report)]))
     else:

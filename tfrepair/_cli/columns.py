@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from tfrepair._base.words import printable
 from tfrepair._cli.terminal import paint
-from tfrepair._words import printable
 
 
 class Tinted(NamedTuple):

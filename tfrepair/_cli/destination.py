@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tfrepair._base.errors import TfrepairError
+from tfrepair._base.words import byte_size, counted
 from tfrepair._cli.terminal import paint
-from tfrepair._errors import TfrepairError
-from tfrepair._words import byte_size, counted
 
 if TYPE_CHECKING:
-    from tfrepair._inplace.change import Changed
+    from tfrepair._engine.in_place.change import Changed
 
 InPlace = Annotated[
     bool,
@@ -22,7 +22,7 @@ def check_choice(path: str, out: str | None, in_place: bool, dry_run: bool) -> N
     if in_place and out is not None:
         raise TfrepairError("give either -o OUT or --in-place, not both")
     if in_place:
-        from tfrepair._inplace.change import refuse_elsewhere
+        from tfrepair._engine.in_place.change import refuse_elsewhere
 
         refuse_elsewhere(path)
     elif out is None and not dry_run:

@@ -4,16 +4,17 @@ from typing import Annotated
 
 import typer
 
+from tfrepair._base.errors import TfrepairError
+from tfrepair._base.options import one_of, options
+from tfrepair._base.report import Report
+from tfrepair._base.words import byte_size, counted
 from tfrepair._cli import destination, shared, summary
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
-from tfrepair._edit.command import Edited, edit, edit_in_place
-from tfrepair._edit.edits import edits
-from tfrepair._errors import TfrepairError
-from tfrepair._events.kinds import KINDS
-from tfrepair._options import one_of, options
-from tfrepair._report import Report
+from tfrepair._commands.edit.command import Edited, edit, edit_in_place
+from tfrepair._commands.edit.edits import edits
+from tfrepair._format.kinds import KINDS
 from tfrepair._storage.urls import shown
-from tfrepair._words import byte_size, counted
 
 _MAX_TAGS = 20
 Stitch = Annotated[
@@ -21,7 +22,9 @@ Stitch = Annotated[
 ]
 
 
+@with_reading()
 def command(
+    reading: Reading,
     path: shared.Path,
     out: shared.Out = None,
     in_place: destination.InPlace = False,
@@ -51,17 +54,11 @@ def command(
     overwrite: shared.Overwrite = False,
     format: shared.Format = "text",
     strict: shared.Strict = False,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
-    scheduler: shared.Scheduler = None,
     verbose: shared.Verbose = False,
-    purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Drop, rename, thin, shift or stitch the series of the repaired history."""
     format = one_of("--format", format, ("text", "json"))
-    chosen = options(**shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data))
+    chosen = options(**reading)
     if not (drop or keep or drop_kind or rename or stitch) and {steps, thin, shift} == {None}:
         raise TfrepairError(
             "say what to change, with --drop, --keep, --drop-kind, --rename, --steps, --thin, "

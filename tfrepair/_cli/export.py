@@ -2,12 +2,13 @@ from typing import Annotated, Any
 
 import typer
 
+from tfrepair._base.options import one_of
+from tfrepair._base.report import Report
+from tfrepair._base.words import counted
 from tfrepair._cli import shared, summary
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
-from tfrepair._options import one_of
-from tfrepair._report import Report
 from tfrepair._storage.urls import shown
-from tfrepair._words import counted
 
 _MAX_WARNINGS = 5
 
@@ -40,7 +41,9 @@ OutputName = Annotated[
 ]
 
 
+@with_reading()
 def command(
+    reading: Reading,
     path: shared.Path,
     out: shared.Out = None,
     to: To = "csv",
@@ -52,24 +55,16 @@ def command(
     overwrite: shared.Overwrite = False,
     format: shared.Format = "text",
     strict: shared.Strict = False,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
-    scheduler: shared.Scheduler = None,
     verbose: shared.Verbose = False,
-    purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Write the repaired history as tables and media, complete and unsampled."""
-    from tfrepair._export.run import export
+    from tfrepair._commands.export.command import export
 
     if format.lower() in ("csv", "parquet", "jsonl"):
         raise typer.BadParameter(f"--format is for the report; use --to {format.lower()}")
     format = one_of("--format", format, ("text", "json"))
     out = shared.needs_out(out)
-    options: dict[str, Any] = shared.reading(
-        purge, rerun, run, jobs, scheduler, purge_orphaned_data
-    )
+    options: dict[str, Any] = reading
     options.update(
         to=to, long=long, tag=tag, kinds=kinds or "all", key=key, output_name=output_name
     )

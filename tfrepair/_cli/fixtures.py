@@ -3,12 +3,13 @@ from typing import Annotated
 
 import typer
 
+from tfrepair._base.errors import TfrepairError
+from tfrepair._base.options import one_of, options
+from tfrepair._base.words import counted
 from tfrepair._cli import shared, summary
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import finish, paint, progress_bar, show, show_json
-from tfrepair._errors import TfrepairError
-from tfrepair._options import one_of, options
 from tfrepair._storage.urls import shown
-from tfrepair._words import counted
 
 Samples = Annotated[
     str | None,
@@ -20,7 +21,9 @@ Samples = Annotated[
 ]
 
 
+@with_reading()
 def command(
+    reading: Reading,
     path: Annotated[
         str | None,
         typer.Argument(
@@ -39,11 +42,6 @@ def command(
     overwrite: shared.Overwrite = False,
     format: shared.Format = "text",
     strict: shared.Strict = False,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
-    scheduler: shared.Scheduler = None,
     verbose: shared.Verbose = False,
     logdir: Annotated[
         str | None,
@@ -52,10 +50,9 @@ def command(
     target: Annotated[
         str | None, typer.Option(metavar="OUT", help="The old name of OUT, which implies the same.")
     ] = None,
-    purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Write TensorBoard's replies as files, for a fake backend."""
-    from tfrepair._fixtures.write import write_named
+    from tfrepair._commands.backend.fixtures.write import write_named
 
     format = one_of("--format", format, ("text", "json"))
     if (path is None) == (logdir is None):
@@ -63,11 +60,12 @@ def command(
     if out is not None and target is not None:
         raise TfrepairError("say where to write with either -o or --target")
     if logdir is not None or target is not None:
-        layout, purge = layout or "legacy", purge or "start"
+        layout = layout or "legacy"
+        reading.setdefault("purge", "start")
     prefixes = {path or "": ""} if logdir is None else _named_paths(logdir)
     # A shell leaves the tilde in `--target=~/out` alone.
     out = shared.needs_out(out) if target is None else os.path.expanduser(target)
-    chosen = options(**shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data))
+    chosen = options(**reading)
     with progress_bar("Sampling") as progress:
         report = write_named(
             prefixes, out, layout or "current", samples, chosen, overwrite, progress

@@ -2,19 +2,22 @@ from typing import Annotated, cast
 
 import typer
 
+from tfrepair._base.options import one_of
+from tfrepair._base.report import Report
+from tfrepair._base.words import counted
 from tfrepair._cli import shared, summary
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import finish, paint, progress_bar, show, show_json
-from tfrepair._imports.importing import Format, import_logs
-from tfrepair._options import one_of
-from tfrepair._report import Report
+from tfrepair._commands.import_logs import Format, import_logs
 from tfrepair._storage.urls import shown
-from tfrepair._words import counted
 
 _PATH_HELP = "A Keras or Lightning CSV file, a trainer_state.json, or a Kaldi experiment."
 _CLOCK = "Wall times are made up: row N is at N seconds after 1970 began, so plot by step."
 
 
+@with_reading(without=("scheduler", "join", "purge_orphaned_data"))
 def command(
+    reading: Reading,
     path: Annotated[str, typer.Argument(metavar="PATH", help=_PATH_HELP, show_default=False)],
     out: shared.Out = None,
     source: Annotated[
@@ -29,17 +32,11 @@ def command(
     overwrite: shared.Overwrite = False,
     format: shared.Format = "text",
     strict: shared.Strict = False,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
     verbose: shared.Verbose = False,
 ) -> None:
     """Turn a Keras, Lightning, Hugging Face or Kaldi log into event files."""
     format = one_of("--format", format, ("text", "json"))
     out = (out or "") if dry_run else shared.needs_out(out)
-    reading = shared.reading(purge, rerun, run, jobs, None, None)
-    del reading["scheduler"]
     with progress_bar("Importing") as progress:
         report = import_logs(
             path,

@@ -2,13 +2,16 @@ from typing import Annotated
 
 import typer
 
+from tfrepair._base.options import one_of, options
 from tfrepair._cli import shared
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import finish, progress_bar, say, show, show_json
-from tfrepair._inputs import open_runs
-from tfrepair._options import one_of, options
+from tfrepair._engine.inputs import open_runs
 
 
+@with_reading()
 def command(
+    reading: Reading,
     path: shared.Path,
     html: Annotated[
         str | None,
@@ -19,24 +22,18 @@ def command(
     ] = None,
     format: shared.Format = "text",
     strict: shared.Strict = False,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
-    scheduler: shared.Scheduler = None,
     verbose: shared.Verbose = False,
-    purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Show runs, attempts and tags, and what takes the room."""
     from tfrepair._cli.overview import describe
-    from tfrepair._inspect.page import survey_and_draw
-    from tfrepair._inspect.survey import survey
+    from tfrepair._survey.page import survey_and_draw
+    from tfrepair._survey.survey import survey
 
     format = one_of("--format", format, ("text", "json"))
-    chosen = options(**shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data))
+    chosen = options(**reading)
     with progress_bar("Reading") as progress:
         if html is None:
-            with open_runs(path, progress) as runs:
+            with open_runs(path, chosen, progress) as runs:
                 found = survey(runs, chosen, tags=tag or (), progress=progress)
         else:
             found = survey_and_draw(path, html, chosen, tag or (), progress)

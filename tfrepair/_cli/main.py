@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from tfrepair import __version__
+from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._base.version import VERSION
 from tfrepair._cli.old_flags import modernise
 from tfrepair._cli.terminal import INTERRUPTED, NOTHING_DONE, say
-from tfrepair._errors import TfrepairError, explain
 
 # Each command's module has a function `command`. Only the one that is run gets imported.
 COMMANDS = {
@@ -32,9 +32,9 @@ COMMANDS = {
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from tfrepair._records.scanner import NAME
+        from tfrepair._format.scanner import NAME
 
-        print(f"tfrepair {__version__} (scanner: {NAME})")
+        print(f"tfrepair {VERSION} (scanner: {NAME})")
         raise typer.Exit
 
 

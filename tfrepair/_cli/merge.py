@@ -3,16 +3,19 @@ from typing import Annotated
 
 import typer
 
+from tfrepair._base.options import one_of, options
+from tfrepair._base.words import counted, some_of
 from tfrepair._cli import shared
 from tfrepair._cli.edit import Stitch, describe_input
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
-from tfrepair._merge import Merged, merge
-from tfrepair._options import one_of, options
+from tfrepair._commands.edit.merge import Merged, merge
 from tfrepair._storage.urls import shown
-from tfrepair._words import counted, some_of
 
 
+@with_reading()
 def command(
+    reading: Reading,
     paths: Annotated[
         list[str],
         typer.Argument(metavar="PATH...", help="The runs to join, or one folder that holds them."),
@@ -23,17 +26,11 @@ def command(
     overwrite: shared.Overwrite = False,
     format: shared.Format = "text",
     strict: shared.Strict = False,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
-    scheduler: shared.Scheduler = None,
     verbose: shared.Verbose = False,
-    purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Join several runs into one, as attempts of one job."""
     format = one_of("--format", format, ("text", "json"))
-    chosen = options(**shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data))
+    chosen = options(**reading)
     out = None if dry_run else shared.needs_out(out)
     with progress_bar("Reading" if dry_run else "Merging") as progress:
         merged = merge(paths, out, chosen, stitch=stitch, overwrite=overwrite, progress=progress)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timezone
 from typing import NamedTuple, TypeVar
 
+from tfrepair._base.words import byte_size, counted
 from tfrepair._cli.columns import Cell, Tinted, columns
 from tfrepair._cli.summary import severity_counts
 from tfrepair._cli.terminal import paint
-from tfrepair._inspect.model import AttemptSurvey, RunSurvey, Survey, TagSurvey
-from tfrepair._words import byte_size, counted
+from tfrepair._survey.model import AttemptSurvey, RunSurvey, Survey, TagSurvey
 
 Item = TypeVar("Item")
 

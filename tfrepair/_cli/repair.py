@@ -2,16 +2,19 @@ from typing import Annotated
 
 import typer
 
+from tfrepair._base.options import one_of, options
+from tfrepair._base.report import Report
+from tfrepair._base.words import counted
 from tfrepair._cli import destination, shared, summary
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
-from tfrepair._options import one_of, options
-from tfrepair._repair import repair
-from tfrepair._report import Report
+from tfrepair._commands.repair.command import repair
 from tfrepair._storage.urls import shown
-from tfrepair._words import counted
 
 
+@with_reading()
 def command(
+    reading: Reading,
     path: shared.Path,
     out: shared.Out = None,
     in_place: destination.InPlace = False,
@@ -27,27 +30,20 @@ def command(
     ] = None,
     format: shared.Format = "text",
     strict: shared.Strict = False,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
-    scheduler: shared.Scheduler = None,
     verbose: shared.Verbose = False,
-    purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Write a clean copy: orphans cut, damage skipped, reruns split off."""
     format = one_of("--format", format, ("text", "json"))
-    reading = shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data)
     destination.check_choice(path, out, in_place, dry_run)
     if html is not None:
-        from tfrepair._inspect.page import write_page
+        from tfrepair._survey.page import write_page
 
         with progress_bar("Drawing") as progress:
             write_page(path, html, options=options(**reading), progress=progress)
         say(f"drew the logs before and after in {html}")
     with progress_bar("Reading" if dry_run else "Repairing") as progress:
         if in_place and not dry_run:
-            from tfrepair._inplace.change import repair_in_place
+            from tfrepair._engine.in_place.change import repair_in_place
 
             report, changed = repair_in_place(
                 path, options(**reading), keep_orphans=keep_orphans, progress=progress

@@ -3,15 +3,17 @@ from typing import Annotated
 
 import typer
 
-from tfrepair._cli import shared
+from tfrepair._base.errors import require
+from tfrepair._base.options import options
 from tfrepair._cli.fixtures import Samples
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import paint, say, show
-from tfrepair._errors import require
-from tfrepair._options import options
 from tfrepair._storage.urls import shown
 
 
+@with_reading()
 def command(
+    reading: Reading,
     path: Annotated[
         str,
         typer.Argument(
@@ -26,19 +28,13 @@ def command(
         float, typer.Option(metavar="SECONDS", help="How often to look for new logs; 0 for never.")
     ] = 2,
     samples: Samples = None,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
-    scheduler: shared.Scheduler = None,
-    purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Be a TensorBoard backend, from fixtures or from the repaired history of logs."""
     require("werkzeug", "serve")
-    from tfrepair._serve.front_end import find_archive
-    from tfrepair._serve.server import serving
+    from tfrepair._commands.backend.serve.front_end import find_archive
+    from tfrepair._commands.backend.serve.server import serving
 
-    chosen = options(**shared.reading(purge, rerun, run, jobs, scheduler, purge_orphaned_data))
+    chosen = options(**reading)
     with serving(
         path, host=host, port=port, samples=samples, reload=reload, options=chosen, warn=say
     ) as url:

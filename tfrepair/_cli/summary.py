@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tfrepair._base.report import Cut, Finding, Report, RunReport
+from tfrepair._base.words import byte_size, counted
 from tfrepair._cli.terminal import paint
-from tfrepair._report import Cut, Finding, Report, RunReport
-from tfrepair._words import byte_size, counted
 
 _MAX_RUNS, _MAX_LINES, _MAX_TAGS = 15, 12, 6
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}

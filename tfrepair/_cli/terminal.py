@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 import typer
 
-from tfrepair._progress import Progress
-from tfrepair._report import DAMAGE, Report
-from tfrepair._words import printable
+from tfrepair._base.progress import Progress
+from tfrepair._base.report import DAMAGE, Report
+from tfrepair._base.words import printable
 
 FOUND_PROBLEMS, NOTHING_DONE, SOME_FAILED, INTERRUPTED = 1, 2, 3, 130
 _QUIET_SECONDS = 0.1  # a quick job is done before rich could be imported

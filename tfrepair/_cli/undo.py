@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
+from tfrepair._base.words import byte_size, counted
 from tfrepair._cli.terminal import paint, show
-from tfrepair._inplace.undo import Undone, discard, undo
-from tfrepair._words import byte_size, counted
+from tfrepair._commands.undo import Undone, discard, undo
 
 
 def command(

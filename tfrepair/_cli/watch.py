@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tfrepair._base.errors import TfrepairError
+from tfrepair._base.options import one_of, options
 from tfrepair._cli import shared
+from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import paint, show, show_json
-from tfrepair._errors import TfrepairError
-from tfrepair._options import one_of, options
 from tfrepair._storage.urls import shown
 
 if TYPE_CHECKING:
-    from tfrepair._live.mirror import Action
+    from tfrepair._commands.watch.mirror import Action
 
 LOG_VERSION = 1
 _MAX_INTERVAL = 24 * 3600
@@ -27,24 +28,21 @@ class _Terminated(BaseException):
     """SIGTERM is how a service is asked to stop, so it is no failure."""
 
 
+@with_reading(without=("scheduler", "step_column", "encoding"))
 def command(
+    reading: Reading,
     path: shared.Path,
     out: shared.Out = None,
     overwrite: shared.Overwrite = False,
     format: shared.Format = "text",
     interval: Interval = None,
-    purge: shared.Purge = None,
-    rerun: shared.Rerun = "split",
-    run: shared.Runs = None,
-    jobs: shared.Jobs = None,
-    purge_orphaned_data: shared.PurgeOrphanedData = None,
 ) -> None:
     """Keep a clean mirror of a live log directory, for a running TensorBoard."""
-    from tfrepair._live.mirror import Action
-    from tfrepair._live.watcher import open_watcher
+    from tfrepair._commands.watch.mirror import Action
+    from tfrepair._commands.watch.watcher import open_watcher
 
     as_json = one_of("--format", format, ("text", "json")) == "json"
-    chosen = options(**shared.reading(purge, rerun, run, jobs, None, purge_orphaned_data))
+    chosen = options(**reading)
     out = shared.needs_out(out)
     if interval is not None and not 0 < interval <= _MAX_INTERVAL:
         raise TfrepairError(f"--interval must be above 0 and at most {_MAX_INTERVAL:,} seconds")

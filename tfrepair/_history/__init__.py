@@ -1,1 +1,47 @@
-"""Decides what survives: scan sums up, judge gives verdicts, and locate finds the bytes."""
+"""Decides what survives. Other layers use only the names below, and change nothing in a plan."""
+
+from tfrepair._history.cuts.state import RunState
+from tfrepair._history.index.blocks import Block, Span, select, tally_spans
+from tfrepair._history.index.damage import describe
+from tfrepair._history.index.incremental import IncrementalScan
+from tfrepair._history.index.reader import read_batches
+from tfrepair._history.index.scan import FileScan
+from tfrepair._history.index.segments import Segment
+from tfrepair._history.jobs.resumes import Outline, outline_of, resumed_elsewhere
+from tfrepair._history.plan import loader_fixes
+from tfrepair._history.plan.metadata import LoggedMetadata, carry_metadata
+from tfrepair._history.plan.orphans import with_orphans
+from tfrepair._history.plan.run_plan import RunPlan, plan_run, purge_family, scan_run
+from tfrepair._history.plan.stream import OutputFile, OutputRun, Patch
+from tfrepair._history.restarts.attempts import Rhythm, interval_of, longest, steps_in
+
+__all__ = [
+    "Block",
+    "FileScan",
+    "IncrementalScan",
+    "LoggedMetadata",
+    "Outline",
+    "OutputFile",
+    "OutputRun",
+    "Patch",
+    "Rhythm",
+    "RunPlan",
+    "RunState",
+    "Segment",
+    "Span",
+    "carry_metadata",
+    "describe",
+    "interval_of",
+    "loader_fixes",
+    "longest",
+    "outline_of",
+    "plan_run",
+    "purge_family",
+    "read_batches",
+    "resumed_elsewhere",
+    "scan_run",
+    "select",
+    "steps_in",
+    "tally_spans",
+    "with_orphans",
+]

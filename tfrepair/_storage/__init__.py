@@ -1,1 +1,1 @@
-"""Where logs are read from. Everything above this package sees only `Store` and `StoredFile`."""
+"""Where logs are read from and written to. Later layers see only `Store` and `StoredFile`."""

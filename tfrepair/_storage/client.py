@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
-from tfrepair._errors import TfrepairError, explain, require
+from tfrepair._base.errors import TfrepairError, explain, require
 from tfrepair._storage.urls import Url
 
 REQUESTS = 16  # that may be under way at once

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 
-from tfrepair._errors import TfrepairError, explain
+from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._storage.base import OWN_PREFIX, Entry, Folder, StoredFile, relative
 
 # Without O_NONBLOCK, a file swapped for a named pipe after the listing would block for ever.

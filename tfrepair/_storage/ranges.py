@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 
-from tfrepair._errors import TfrepairError
+from tfrepair._base.errors import TfrepairError
 
 WINDOW = (16 << 20) + (256 << 10)  # one of the scanner's stripes, and the record that runs past it
 _CAPACITY = 4 * WINDOW

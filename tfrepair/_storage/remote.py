@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from tfrepair._errors import TfrepairError
+from tfrepair._base.errors import TfrepairError
 from tfrepair._storage.base import OWN_PREFIX, Entry, Folder, StoredFile, relative
 from tfrepair._storage.client import Client, MissingError, UnsupportedError
 from tfrepair._storage.ranges import RangeReader

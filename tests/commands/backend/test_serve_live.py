@@ -1,0 +1,99 @@
+"""`serve` follows a log that is still being written."""
+
+import random
+import shutil
+
+import pytest
+from support import summaries as make
+from support.backend import ask, eventually, fetch
+from support.logs import EPOCH, image, record, scalar, start, version, write_attempt, write_file
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+
+from tfrepair._base.options import options
+from tfrepair._commands.backend.fixtures.caps import caps_for
+from tfrepair._commands.backend.fixtures.current import recipe
+from tfrepair._commands.backend.serve.logs import LiveLogs, read_once
+from tfrepair._history.plan.stream import OutputFile
+from tfrepair._pytest_plugin import tfrepair_serve as tfrepair_serve
+
+RECIPE = recipe(caps_for("current", 7))
+
+
+def append(path, data):
+    with path.open("ab") as file:
+        file.write(data)
+
+
+def test_new_points_resumes_and_runs_show_without_a_restart(tfrepair_serve, tmp_path):
+    first = write_attempt(tmp_path / "a", range(100), at=0)
+    url = tfrepair_serve(tmp_path, reload=0.02)
+
+    def steps():
+        return [row[1] for row in ask(url, "plugin/scalars/scalars", run="a", tag="loss")]
+
+    more = scalar("loss", 100, time=EPOCH + 101) + scalar("loss", 101, time=EPOCH + 102)
+    append(first, more[:-5])
+    eventually(lambda: steps() == list(range(101)))
+    append(first, more[-5:])
+    eventually(lambda: steps() == list(range(102)))
+    write_attempt(tmp_path / "a", range(50, 60), at=1000, purge_step=50)
+    eventually(lambda: steps() == list(range(60)))
+    write_file(tmp_path / "b", version(EPOCH + 2000), image("i", 0, make.png(0), EPOCH + 2000))
+    eventually(lambda: ask(url, "plugins_listing")["images"]["enabled"])
+    assert ask(url, "runs") == ["a", "b"]
+    (tmp_path / "a").rename(tmp_path / "c")
+    eventually(lambda: ask(url, "runs") == ["c", "b"])
+    assert fetch(url, "/data/plugin/scalars/scalars?run=a&tag=loss").status == 404
+
+
+def bodies(catalog):
+    return {asked: reply.body() for asked, reply in catalog.items()}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_following_gives_what_a_fresh_start_gives(seed, tmp_path):
+    draw, chosen = random.Random(seed), options(purge=["auto", "start"][seed % 2], jobs=1)
+    path = write_file(tmp_path, version())
+    live, step, clock = LiveLogs(str(tmp_path), RECIPE, chosen, pytest.fail), 0, EPOCH
+    catalog = live.load()
+    for _ in range(20):
+        if step and draw.random() < 0.25:
+            step, clock = draw.randrange(step), clock + 1000
+            name = f"events.out.tfevents.{clock}.host"
+            path = write_file(tmp_path, version(clock), start(step, clock), name=name)
+        records = []
+        for _ in range(draw.choice([1, 3, 40])):
+            clock += 1
+            records.append(scalar("a", step, draw.random(), clock))
+            records.append(image("a", step, draw.randbytes(draw.choice([9, 30_000])), clock))
+            if draw.random() < 0.05:
+                graph = GraphDef(node=[{"name": str(clock)}]).SerializeToString()
+                records.append(record(Event(wall_time=clock, graph_def=graph)))
+            step += 1
+        append(path, b"".join(records))
+        catalog = live.poll() or catalog
+        assert bodies(catalog) == bodies(read_once(str(tmp_path), RECIPE, chosen, pytest.fail))
+
+
+def test_a_poll_does_not_read_the_log_again(tmp_path, monkeypatch):
+    path = write_file(tmp_path, version(), *(image("i", s, bytes(500_000)) for s in range(80)))
+    live = LiveLogs(str(tmp_path), recipe(caps_for("current", "all")), options(), pytest.fail)
+    live.load()
+    assert live.poll() is None
+    sizes, read = [], OutputFile.read
+    monkeypatch.setattr(OutputFile, "read", lambda f, s: sizes.append(s.block.size) or read(f, s))
+    append(path, image("i", 80, b"new"))
+    assert b"new" in bodies(live.poll()).values()
+    assert sum(sizes) < path.stat().st_size / 4
+
+
+def test_a_folder_that_goes_away_is_reported_once_and_followed_again(tmp_path):
+    logs, warnings = tmp_path / "logs", []
+    write_attempt(logs, range(3), at=0)
+    live = LiveLogs(str(logs), RECIPE, options(), warnings.append)
+    live.load()
+    shutil.rmtree(logs)
+    assert (live.poll(), live.poll(), len(warnings)) == (None, None, 1)
+    write_attempt(logs / "new", range(3), at=50)
+    assert b'["new"]' in bodies(live.poll()).values()

@@ -1,0 +1,367 @@
+"""`edit`: each option, alone and combined, against TensorBoard's own messages and loaders."""
+
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+from support import CORPUS, JOBS, REAL_LOGS, cli, files_under
+from support.logs import (
+    EPOCH,
+    event_files,
+    events_in,
+    image,
+    record,
+    records_in,
+    runs_under,
+    scalar,
+    start,
+    steps_in,
+    tensor_scalar,
+    values_in,
+    version,
+    write_attempt,
+    write_file,
+)
+from support.promises import assert_loaders_show_everything, points_in
+from support.simulate import frame
+from tensorboard.compat.proto.event_pb2 import Event
+
+import tfrepair
+from tfrepair import TfrepairError
+from tfrepair._base.options import options
+from tfrepair._commands.edit import command
+from tfrepair._commands.edit.edits import edits
+from tfrepair._storage.local import LocalReader
+
+SOURCES = [job / "logs" for job in JOBS] + REAL_LOGS
+TIMELESS = {"hparams", "custom_scalars", "graph_keras_model", "graph_run_metadata_graph"}
+
+
+@pytest.fixture
+def logs(tmp_path):
+    return tmp_path / "logs"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def edit(path, out, **asked):
+    return command.edit(str(path), out and str(out), edits(**asked), options())
+
+
+def together(step, time, **numbers):
+    event = Event(wall_time=EPOCH + time, step=step)
+    for tag, number in numbers.items():
+        event.summary.value.add(tag=tag, simple_value=number)
+    return record(event)
+
+
+def series_in(run):
+    """`{tag: [(step, wall time, value)]}`, each value without its tag and metadata."""
+    found = {}
+    for tag, values in values_in(run).items():
+        for event, value in values:
+            form = value.WhichOneof("value")
+            found.setdefault(tag, []).append((event.step, event.wall_time, form and repr_of(value)))
+    return found
+
+
+def repr_of(value):
+    content = getattr(value, value.WhichOneof("value"))
+    return content.SerializeToString() if hasattr(content, "ListFields") else repr(content)
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=lambda p: p.parent.name + "-" + p.name)
+def test_combined_edits_do_to_real_logs_what_a_plain_model_does(source, tmp_path, out):
+    tfrepair.repair(source, tmp_path / "clean")
+    asked = {"drop": ["*acc*"], "steps": "3:9000", "thin": 3, "shift": 126, "renames": ["*=new/*"]}
+    edited = edit(source, out, **asked)
+    for name, run in runs_under(tmp_path / "clean").items():
+        plugins = {t: v[0][1].metadata.plugin_data.plugin_name for t, v in values_in(run).items()}
+        expected = {}
+        for tag, points in series_in(run).items():
+            if "acc" in tag:
+                continue
+            if plugins[tag] in TIMELESS:
+                expected[tag] = points
+            elif inside := [(step + 126, *rest) for step, *rest in points if 3 <= step <= 9000]:
+                expected[f"new/{tag}"] = [*inside[:-1:3], inside[-1]]
+        assert series_in(out / name) == expected
+        for tag, values in values_in(out / name).items():
+            assert (
+                values[0][1].metadata.plugin_data.plugin_name == plugins[tag.removeprefix("new/")]
+            )
+    written = [data for name, data in files_under(out).items() if "tfevents" in name]
+    assert edited.bytes_after == sum(map(len, written))
+    assert edit(source, None, **asked) == edited
+    assert tfrepair.check(out).ok
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"shift": -150},
+        {"stitch": True, "thin": 4, "renames": ["*loss=cost/*"]},
+        {"steps": "20:110", "drop_kinds": ["images,graphs"]},
+    ],
+    ids=["shift", "stitch", "steps"],
+)
+def test_all_three_loaders_show_edited_jobs(asked, out):
+    notes = edit(CORPUS / "jobs", out, **asked).notes
+    assert_loaders_show_everything(out)
+    for finding in tfrepair.check(out).findings:
+        assert finding.severity != "error" or finding.run in "".join(notes)
+
+
+def test_dropping_what_told_a_counter_reset_from_a_rerun_gives_a_warning(logs, out):
+    for at in (0, 100):
+        points = [(("loss", at + n), ("batch", n)) for n in range(100)]
+        records = (scalar(t, s, time=EPOCH + pair[0][1]) for pair in points for t, s in pair)
+        write_file(logs, version(EPOCH + at), *records, name=f"x.tfevents.{EPOCH + at}.host")
+    (note,) = edit(logs, out, drop=["loss"]).notes
+    assert "--purge none" in note
+    assert steps_in(out, "batch") == 2 * list(range(100))
+
+
+def test_other_values_of_an_event_stay_as_they_were(logs, out):
+    unknown = b"\xf8\x07\x2a"  # a field of a later TensorBoard
+    mixed = frame(together(1, 1, a=1, b=2, c=3)[12:-4] + unknown)
+    write_file(logs, version(), mixed, scalar("c", 2), scalar("b", 2))
+    edit(logs, out, drop=["b"], renames=["a=z"])
+    expected = [version(), frame(together(1, 1, z=1, c=3)[12:-4] + unknown), scalar("c", 2)]
+    assert records_in(event_files(out)[0].read_bytes()) == expected
+
+
+def test_rewriting_gives_protobufs_own_bytes_at_every_length(logs, out):
+    rng = random.Random(4)
+    sizes = [*range(90, 140), *range(16_330, 16_400)]
+    steps = sorted(rng.choice([-1, 1]) * rng.getrandbits(rng.randrange(1, 62)) for _ in sizes)
+    points = list(zip([*steps, 2**62], [*sizes, 0], strict=True))
+    write_file(logs, version(), *(image("t", s, bytes(n), EPOCH) for s, n in points))
+    for new, shift in (("a-longer-tag" * 12, 1), ("é", -steps[5])):
+        command.edit(
+            *(str(logs), str(out), edits(renames=[f"t={new}"], shift=shift), options()),
+            overwrite=True,
+        )
+        expected = [image(new, s + shift, bytes(n), EPOCH) for s, n in points]
+        assert records_in(event_files(out)[0].read_bytes())[1:] == expected
+
+
+def test_events_in_an_unusual_layout_are_rewritten_too(logs, out):
+    summary = scalar("a", 0, 7, time=0)[12:-4]
+    step_last = frame(summary + Event(wall_time=EPOCH, step=1).SerializeToString())
+    named = Event(wall_time=EPOCH, step=2)
+    named.summary.value.add(node_name="a", simple_value=8)
+    write_file(logs, version(), step_last, record(named), scalar("a", 3, 9, time=0))
+    edit(logs, out, renames=["a=b"], shift=10)
+    assert points_in(out) == {"b": [(11, 7), (12, 8), (13, 9)]}
+
+
+def test_keep_drop_and_kinds_combine(logs, out):
+    tags = ["train/loss", "train/lr", "val/loss", "odd[0]"]
+    graph = record(Event(wall_time=EPOCH, graph_def=b"\x0a\x00"))
+    write_file(logs, version(), graph, *(scalar(t, 1) for t in tags), image("train/x", 1, b"png"))
+    edited = edit(logs, out, keep=["train/*", "odd[0]"], drop=["*/lr", "no"], drop_kinds=["Image"])
+    assert list(values_in(out)) == ["train/loss", "odd[0]"]
+    assert graph in event_files(out)[0].read_bytes()
+    assert edited.notes == ["warning: --drop 'no' matches nothing"]
+    assert edit(out, None, drop_kinds=["graphs"]).bytes_after == edited.bytes_after - len(graph)
+
+
+def test_a_series_that_loses_its_first_value_keeps_its_metadata(logs, out):
+    write_file(logs, version(), *(tensor_scalar("a", s, metadata=not s) for s in range(9)))
+    edit(logs, out, steps="4:6", renames=["a=b"])
+    assert points_in(out) == {"b": [(4, 4), (5, 5), (6, 6)]}
+    assert_loaders_show_everything(out)
+
+
+def test_a_tag_that_is_not_utf8_is_edited_by_its_spelling(logs, out):
+    write_file(logs, version(), frame(scalar("aX", 1)[12:-4].replace(b"aX", b"a\xff")))
+    edit(logs, out, renames=["a\\xff=b"], shift=1)
+    assert points_in(out) == {"b": [(2, 1)]}
+
+
+@pytest.mark.parametrize(
+    ("rule", "tag", "expected"),
+    [
+        ("loss=cost", "loss2", "loss2"),
+        ("val_*=val/*", "val_loss", "val/loss"),
+        ("*_*=*/*", "a_b_c", "a/b_c"),
+        ("*/loss=loss/*", "a/b/loss", "loss/a/b"),
+        ("a*a=b", "a", "a"),
+        ("old/*=flat", "old/x", "flat"),
+        (r"k\=1=k[1]", "k=1", "k[1]"),
+        ("*=x/*", "line\nbreak", "x/line\nbreak"),
+    ],
+)
+def test_rename_patterns(rule, tag, expected):
+    assert edits(renames=[rule]).new_name(tag) == expected
+
+
+def test_a_rename_that_would_mix_series_is_refused_in_every_run(logs, out):
+    write_attempt(logs / "fine", range(3), 0, tags=["a"])
+    write_attempt(logs / "both", range(3), 0, tags=["a", "b"])
+    before = files_under(logs)
+    for destination in (["-o", out], ["--in-place"], ["--dry-run"]):
+        result = cli.tfrepair("edit", logs, "--rename", "a=b", *destination)
+        assert (result.returncode, "would mix 'a' and 'b'" in result.stderr) == (2, True)
+    assert (files_under(logs), out.exists(), list(logs.rglob(".tfr*"))) == (before, False, [])
+    assert not edit(logs, None, renames=["a=b", "b=a"]).notes
+    assert not edit(logs, None, renames=["a=b"], drop=["b"]).notes
+
+
+def test_a_shift_leaves_no_start_that_would_purge(logs, out):
+    write_attempt(logs, range(10), 0)
+    write_attempt(logs, range(10, 20), 100, purge_step=10)
+    edit(logs, out, shift=1000)
+    assert steps_in(out) == list(range(1000, 1020))
+    assert_loaders_show_everything(out)
+
+
+@pytest.mark.parametrize(
+    "steps", [range(10), range(1, 11), range(0, 100, 10), range(10, 101, 10), range(9, 100, 10)]
+)
+def test_stitching_keeps_the_beat(steps, logs, out):
+    for at in (0, 1000, 2000):
+        write_attempt(logs, steps, at, purge_step=0)
+    assert edit(logs, out, stitch=True).stitched == 2
+    assert list(runs_under(out)) == ["."]
+    assert steps_in(out) == list(range(steps.start, steps.start + 30 * steps.step, steps.step))
+
+
+def test_stitching_moves_each_axis_by_its_own_amount(logs, out):
+    for at, length in ((0, 250), (1000, 200)):
+        records = [version(EPOCH + at)]
+        for step in range(1, length + 1):
+            time = EPOCH + at + step
+            records.append(scalar("loss", step, time=time))
+            records += [scalar("val", step, time=time)] * (step % 100 == 0)
+            records += [scalar("by_epoch", step // 50, time=time)] * (step % 50 == 0)
+        records += [scalar("only_later", 200, time=time)] * bool(at)
+        write_file(logs, *records, name=f"events.out.tfevents.{EPOCH + at}.host")
+    edit(logs, out, stitch=True, steps=":420")
+    assert steps_in(out) == list(range(1, 421))
+    assert steps_in(out, "val") == [100, 200, 350]
+    assert steps_in(out, "by_epoch") == list(range(1, 10))
+    assert steps_in(out, "only_later") == []
+
+
+def test_stitching_two_ranks_keeps_the_beat_and_leaves_config_at_zero(logs, out):
+    for at in (0, 1000):
+        for rank in (0, 1):
+            path = write_attempt(logs, range(5, 55, 5), at, pid=at + rank + 1)
+            path.write_bytes(path.read_bytes() + scalar("config", 0, time=EPOCH + at + 50))
+    assert not edit(logs, out, stitch=True).notes
+    assert sorted(steps_in(out)) == sorted(2 * list(range(5, 105, 5)))
+    assert steps_in(out, "config") == [0] * 4
+
+
+def test_stitching_cuts_orphans_first_and_works_inside_one_file(logs, out):
+    parts = [(range(20), 0), (range(15, 30), 100), (range(10), 200)]
+    paths = [write_attempt(logs.parent / "parts", steps, at) for steps, at in parts]
+    write_file(logs, *(path.read_bytes() for path in paths), start(0, EPOCH + 300))
+    edit(logs, out, stitch=True)
+    assert steps_in(out) == list(range(40))
+    assert_loaders_show_everything(out)
+
+
+@pytest.mark.parametrize("rerun", [0, 50])
+def test_a_false_start_is_not_stitched(rerun, logs, out):
+    for steps, at in ((range(1000), 0), (range(5), 2000), (range(1000, 1100), 2010)):
+        write_attempt(logs, steps, at)
+    if rerun:
+        write_attempt(logs, range(rerun), 3000)
+    assert edit(logs, out, stitch=True).stitched == bool(rerun)
+    assert steps_in(out) == list(range(1100 + rerun))
+    assert [steps_in(run) for run in out.glob("attempt-*")] == [list(range(5))]
+
+
+def test_run_metadata_follows_the_steps_and_the_graph_does_not(logs, out):
+    traces = [Event(wall_time=EPOCH, step=s, tagged_run_metadata={"tag": "t"}) for s in (1, 5)]
+    write_file(logs, version(), record(Event(graph_def=b"\x0a\x00")), *map(record, traces))
+    edit(logs, out, steps="2:", shift=10)
+    found = [(event.WhichOneof("what"), event.step) for event in events_in(event_files(out)[0])]
+    assert found == [("file_version", 0), ("graph_def", 0), ("tagged_run_metadata", 15)]
+
+
+def test_in_place_rewrites_only_the_files_with_the_tag(logs):
+    plain = write_attempt(logs, range(5), 0)
+    both = write_attempt(logs, range(5, 10), 100, tags=["loss", "a\x1b[31m\nb"])
+    before, inode, size = files_under(logs), plain.stat().st_ino, both.stat().st_size
+    arguments = ["edit", logs, "--drop", "a*", "--in-place"]
+    shown = cli.tfrepair(*arguments, "--dry-run").stdout
+    assert "a\\x1b[31m\\nb: dropped 5 points" in shown
+    summed = json.loads(cli.tfrepair(*arguments, "--format", "json").stdout)["edit"]
+    assert f"{summed['bytes_saved']} bytes saved" in shown
+    assert summed["bytes_saved"] == size - both.stat().st_size > 0
+    assert (list(values_in(logs)), plain.stat().st_ino) == (["loss"], inode)
+    assert "Undid the edit" in cli.tfrepair("undo", logs).stdout
+    assert files_under(logs) == before
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"steps": "5"}, "A:B"),
+        ({"steps": "9:1"}, "would keep nothing"),
+        ({"thin": 0}, "at least 1"),
+        ({"drop_kinds": ["pictures"]}, "one of scalars"),
+        ({"renames": ["a"]}, "OLD=NEW"),
+        ({"renames": ["a=b=c"]}, "OLD=NEW"),
+        ({"renames": ["a=*"]}, "OLD has none"),
+        ({"renames": ["loss*=*"]}, "empty tag"),
+        ({"keep": ["lsos"]}, "nothing would be left"),
+        ({"shift": 2**63}, "64-bit"),
+    ],
+)
+def test_bad_edits_are_refused_with_nothing_written(asked, message, logs, out):
+    write_attempt(logs, range(3), 0)
+    with pytest.raises(TfrepairError, match=message):
+        edit(logs, out, **asked)
+    assert not out.exists()
+
+
+def test_the_command_needs_an_edit_and_stitch_needs_the_default_policy(logs, out):
+    write_attempt(logs, range(3), 0)
+    for arguments, message in (([], "what to change"), (["--stitch", "--rerun=drop"], "--rerun")):
+        result = cli.tfrepair("edit", logs, "-o", out, *arguments)
+        assert (result.returncode, message in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("scalars", [1, 200])
+def test_dropped_images_are_not_read_again(scalars, logs, out, monkeypatch):
+    kept = [[scalar("loss", n * scalars + i) for i in range(scalars)] for n in range(60)]
+    pieces = (b"".join(group) + image("x", n, bytes(150_000)) for n, group in enumerate(kept))
+    size = write_file(logs, version(), *pieces).stat().st_size
+    sizes, read = [], LocalReader.read
+    monkeypatch.setattr(LocalReader, "read", lambda *a: sizes.append(a[2]) or read(*a))
+    edit(logs, out, drop_kinds=["images"])
+    assert event_files(out)[0].read_bytes() == version() + b"".join(map(b"".join, kept))
+    assert 0 < sum(sizes) < size / 4
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_dropping_is_exact_whatever_the_sizes(seed, logs, out):
+    rng, records, kept = random.Random(seed), [version()], [version()]
+    for step in range(6000):
+        tag = rng.choices(["loss", "stays", "goes"], [600, seed, 9])[0]
+        size = rng.choice([40_000, 90_000] * 20 + [10, 3000][: seed % 3])
+        records.append(scalar(tag, step) if tag == "loss" else image(tag, step, bytes(size)))
+        kept += records[-1:] * (tag != "goes")
+    write_file(logs, *records)
+    edit(logs, out, drop=["goes"])
+    assert event_files(out)[0].read_bytes() == b"".join(kept)
+
+
+def test_dropping_a_kind_does_not_import_numpy(out):
+    logs = CORPUS / "jobs/histograms_images/logs"
+    arguments = ["-X", "importtime", "-m", "tfrepair", "edit", logs, "--drop-kind", "images"]
+    result = subprocess.run(
+        [sys.executable, *arguments, "-o", out], capture_output=True, text=True, check=True
+    )
+    assert "sample: dropped" in result.stdout
+    assert "numpy" not in result.stderr

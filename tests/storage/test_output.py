@@ -1,0 +1,182 @@
+"""OUT gets whole runs or nothing, and nothing that is not ours is ever replaced."""
+
+import errno
+import json
+import os
+
+import pytest
+from support import files_under, ids
+from support.logs import steps_in, write_attempt
+
+import tfrepair
+from tfrepair import TfrepairError
+from tfrepair._storage.output import copying, staging
+from tfrepair._storage.output.locks import lock_folder
+
+MANIFEST = ".tfrepair-manifest.json"
+
+
+@pytest.fixture
+def logs(tmp_path):
+    for run in ("a", "b"):
+        write_attempt(tmp_path / "logs" / run, range(1, 10), at=0)
+    return tmp_path / "logs"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "deep" / "out"
+
+
+def test_out_has_a_manifest_and_no_links(logs, out):
+    tfrepair.repair(logs, out)
+    assert json.loads((out / MANIFEST).read_text()) == {"version": 1, "files": [*files_under(logs)]}
+    assert {path.stat().st_nlink for path in out.rglob("*tfevents*")} == {1}
+    assert os.listdir(out.parent) == ["out"]
+
+
+def test_a_dry_run_writes_nothing(logs, out):
+    assert tfrepair.repair(logs, out, dry_run=True) == tfrepair.check(logs)
+    assert not out.parent.exists()
+
+
+@pytest.mark.parametrize("place", [".", "..", "a", "clean", "../link/clean"])
+def test_out_may_not_overlap_the_input(place, logs):
+    (logs.parent / "link").symlink_to(logs)
+    before = files_under(logs)
+    with pytest.raises(TfrepairError, match="choose another"):
+        tfrepair.repair(logs, logs / place, overwrite=True)
+    assert files_under(logs) == before
+
+
+def test_input_that_links_into_out_is_not_overwritten(logs, out, tmp_path):
+    tfrepair.repair(logs, out)
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links" / "run").symlink_to(out / "a")
+    with pytest.raises(TfrepairError, match="link into it"):
+        tfrepair.repair(tmp_path / "links", out, overwrite=True)
+
+
+def test_overwrite_replaces_what_we_wrote_and_nothing_else(logs, out):
+    tfrepair.repair(logs, out)
+    (out / "a" / "notes.txt").write_text("mine")
+    with pytest.raises(TfrepairError, match="--overwrite"):
+        tfrepair.repair(logs, out)
+    tfrepair.repair(logs / "a", out, overwrite=True)
+    assert files_under(out) == {**files_under(logs / "a"), "a/notes.txt": b"mine"}
+    assert not (out / "b").exists()
+
+
+@pytest.mark.parametrize("name", ["a/events.out.tfevents.1.theirs", "a/hparams.yaml"])
+def test_overwrite_refuses_files_that_are_not_ours(name, logs, out):
+    tfrepair.repair(logs, out)
+    (logs / "a" / "hparams.yaml").write_text("lr: 1")
+    (out / name).write_text("theirs")
+    before = files_under(out)
+    with pytest.raises(TfrepairError, match=name):
+        tfrepair.repair(logs, out, overwrite=True)
+    assert files_under(out) == before
+
+
+@pytest.mark.parametrize(
+    "text", ["{", "[]", '{"version": 1, "files": ["../x"]}', '{"version": 2, "files": []}']
+)
+def test_a_manifest_that_cannot_be_trusted_deletes_nothing(text, logs, out):
+    out.mkdir(parents=True)
+    (out / MANIFEST).write_text(text)
+    with pytest.raises(TfrepairError, match=MANIFEST):
+        tfrepair.repair(logs, out, overwrite=True)
+
+
+def fail_writing(monkeypatch, error, runs):
+    write_parts = staging.write_parts
+
+    def failing(file, source, *rest):
+        write_parts(file, source, *rest)
+        if source.name[0] in runs:
+            raise error
+
+    monkeypatch.setattr(staging, "write_parts", failing)
+
+
+def test_a_full_disk_fails_one_run_and_leaves_the_rest_whole(logs, out, monkeypatch):
+    fail_writing(monkeypatch, OSError(errno.ENOSPC, "No space left on device"), "a")
+    (finding,) = tfrepair.repair(logs, out).findings
+    assert (finding.id, finding.run) == ("run-failed", "a")
+    assert str(out / "a") in finding.message and "No space left" in finding.message
+    assert sorted(os.listdir(out)) == [MANIFEST, "b"]
+
+
+def test_an_earlier_output_outlives_a_repair_that_wholly_fails(logs, out, monkeypatch):
+    tfrepair.repair(logs, out)
+    fail_writing(monkeypatch, OSError(errno.ENOSPC, "No space left on device"), "ab")
+    assert ids(tfrepair.repair(logs, out, overwrite=True)) == ["run-failed"] * 2
+    assert files_under(out) == files_under(logs)
+
+
+def test_an_interrupt_leaves_nothing(logs, out, monkeypatch):
+    fail_writing(monkeypatch, KeyboardInterrupt(), "b")
+    with pytest.raises(KeyboardInterrupt):
+        tfrepair.repair(logs, out)
+    assert os.listdir(logs.parent) == ["logs"]
+
+
+@pytest.mark.parametrize("broken", [None, "preadv", "sendfile"])
+def test_a_file_copied_by_several_threads_is_the_same(broken, logs, out, tmp_path, monkeypatch):
+    write_attempt(logs / "a", range(5, 3000), at=100)
+    write_attempt(logs / "a", range(2900, 2950), at=9000)
+    tfrepair.repair(logs, tmp_path / "expected", jobs=1)
+    monkeypatch.setattr(copying, "_PIECE", 3001)
+    monkeypatch.setattr("tfrepair._engine.tasks.LARGE_JOB", 0)
+
+    def unsupported(*arguments):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    if broken:
+        monkeypatch.setattr(os, broken, unsupported)
+    tfrepair.repair(logs, out, jobs=3)
+    assert files_under(out) == files_under(tmp_path / "expected")
+
+
+def test_staging_is_locked_and_cleared_after_a_kill(logs, out):
+    left = out.parent / ".out.tfrepair-staging"
+    write_attempt(left / "stale", range(3), at=0)
+    with lock_folder(str(left), ""), pytest.raises(TfrepairError, match="another tfrepair"):
+        tfrepair.repair(logs, out)
+    tfrepair.repair(logs, out)
+    assert files_under(out) == files_under(logs)
+    assert not left.exists()
+
+
+@pytest.mark.parametrize("change", ["grows", "shrinks", "is replaced"])
+def test_a_live_file_is_read_as_it_was_or_not_at_all(change, logs, out):
+    (path,) = (logs / "a").iterdir()
+    data, pending = path.read_bytes(), [change]
+
+    def interfere(done, total):
+        if pending and pending.pop() == "is replaced":
+            path.with_name("new").write_bytes(data)
+            path.with_name("new").replace(path)
+        elif change != "is replaced":
+            path.write_bytes(data * 2 if change == "grows" else data[:50])
+
+    report = tfrepair.repair(logs, out, progress=interfere)
+    assert ids(report) == ([] if change == "grows" else ["run-failed"])
+    assert steps_in(out / "a") == (list(range(1, 10)) if change == "grows" else [])
+
+
+def test_what_tensorboard_needs_is_copied_and_checkpoints_are_not(logs, out):
+    config = 'embeddings { tensor_path: "00000/caf\\303\\251/t.tsv" metadata_path: "../../secret" }'
+    needed = {
+        "a/hparams.yaml": "lr: 1",
+        "a/plugins/profile/2024/host.xplane.pb": "trace",
+        "a/projector_config.pbtxt": config,
+        "a/00000/café/t.tsv": "1\t2",
+    }
+    others = {"a/checkpoints/last.ckpt": "", "a/src/plugins/x/main.py": "", "../secret": ""}
+    events = files_under(logs)
+    for name, text in (needed | others).items():
+        (logs / name).parent.mkdir(parents=True, exist_ok=True)
+        (logs / name).write_text(text)
+    tfrepair.repair(logs, out)
+    assert files_under(out) == events | {name: text.encode() for name, text in needed.items()}

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, options, the report, progress, wording and workers."""

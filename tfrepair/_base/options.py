@@ -1,0 +1,127 @@
+"""The options that every reader of logs shares."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
+from inspect import signature
+from typing import Literal, NamedTuple, TypedDict, TypeVar, get_args
+
+from tfrepair._base.errors import TfrepairError
+
+Purge = Literal["auto", "start", "steps", "none"]
+Rerun = Literal["split", "keep", "drop"]
+PathLike = str | os.PathLike[str]
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+class Treatment(NamedTuple):
+    """A person's verdict on a launch, which overrules the restart rule."""
+
+    verdict: Literal["resume", "rerun", "side"]
+    step: int = 0  # of the checkpoint that a resume loaded
+
+
+class SharedOptions(TypedDict, total=False):
+    """The keywords of every function that reads logs. `options` gives their defaults."""
+
+    purge: Purge
+    rerun: Rerun
+    run: str | Iterable[str] | None
+    jobs: int | None
+    scheduler: str | None
+    join: bool | None
+    treat: Mapping[str, str] | None
+    step_column: str | None
+    encoding: str | None
+
+
+class Options(NamedTuple):
+    """`SharedOptions`, checked."""
+
+    purge: str = "auto"
+    rerun: str = "split"
+    runs: tuple[str, ...] = ()  # globs; none selects every run
+    jobs: int = 1
+    scheduler: str | None = None  # the address of a Dask cluster
+    join: bool | None = None  # None leaves it to tfrepair.toml
+    treat: tuple[tuple[str, Treatment], ...] = ()  # each with its glob
+    step_column: str | None = None
+    encoding: str | None = None
+
+    def selects(self, run: str) -> bool:
+        return not self.runs or matches_any(run, self.runs)
+
+
+def options(
+    *,
+    purge: str = "auto",
+    rerun: str = "split",
+    run: str | Iterable[str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    join: bool | None = None,
+    treat: Mapping[str, str] | None = None,
+    step_column: str | None = None,
+    encoding: str | None = None,
+) -> Options:
+    """Check what a caller gave, and fill in the defaults."""
+    if jobs is not None and jobs < 1:
+        raise TfrepairError(f"jobs must be at least 1, not {jobs}")
+    if treat is not None and not isinstance(treat, Mapping):
+        raise TfrepairError(f"treat must map globs to verdicts, not be {treat!r}")
+    return Options(
+        one_of("purge", purge, get_args(Purge)),
+        one_of("rerun", rerun, get_args(Rerun)),
+        as_tuple(run),
+        jobs or available_cores(),
+        scheduler,
+        join,
+        tuple((glob, treatment_of(verdict)) for glob, verdict in (treat or {}).items()),
+        step_column,
+        encoding,
+    )
+
+
+def reads_logs(function: Function) -> Function:
+    """Spell out a function's `**shared` keywords in its signature, for `help()` and editors."""
+    own = signature(function)
+    named = [each for each in own.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    shared = signature(options).parameters.values()
+    vars(function)["__signature__"] = own.replace(parameters=[*named, *shared])
+    return function
+
+
+def treatment_of(verdict: str) -> Treatment:
+    word, colon, step = (part.strip() for part in str(verdict).lower().partition(":"))
+    if word == "resume" and re.fullmatch(r"\d{1,18}", digits := re.sub("[,_]", "", step)):
+        return Treatment("resume", int(digits))
+    if word in ("rerun", "side") and not colon:
+        return Treatment("rerun" if word == "rerun" else "side")
+    raise TfrepairError(f"a verdict is resume:STEP, rerun or side, not {verdict!r}")
+
+
+def one_of(name: str, given: str, allowed: Iterable[str]) -> str:
+    """The allowed word that was given, in any letter case."""
+    by_lower_case = {word.lower(): word for word in allowed}
+    chosen = by_lower_case.get(str(given).strip().lower())
+    if chosen is None:
+        raise TfrepairError(
+            f"{name} must be one of {', '.join(by_lower_case.values())}, not {given!r}"
+        )
+    return chosen
+
+
+def as_tuple(globs: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (globs,) if isinstance(globs, str) else tuple(globs or ())
+
+
+def matches_any(name: str, globs: Iterable[str]) -> bool:
+    """A name also matches itself, since run names and tags often hold brackets."""
+    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,134 @@
+"""The report of `check` and `repair`. It describes the input, and holds no times."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Severity = Literal["error", "warning", "info"]
+
+SEVERITIES: Mapping[str, Severity] = {
+    "corrupt-bytes": "error",
+    "invalid-event": "error",
+    "invalid-tag": "error",
+    "orphaned-steps": "error",
+    "rerun": "error",
+    "harmful-start": "error",
+    "file-order": "error",
+    "run-failed": "error",
+    "missing-tag": "error",
+    "malformed-line": "error",
+    "torn-tail": "warning",
+    "not-an-event-file": "warning",
+    "skipped-path": "warning",
+    "concurrent-writers": "warning",
+    "counter-reset": "warning",
+    "steps-go-back": "warning",
+    "missing-version": "warning",
+    "non-finite-value": "warning",
+    "malformed-value": "warning",
+    "missing-iterations": "warning",
+    "stale-iterations": "warning",
+    "empty-file": "info",
+    "step-gap": "info",
+    "partial-run": "info",
+    "resumed-elsewhere": "info",
+}
+# Findings which mean that some of the input could not be read, and was skipped.
+DAMAGE = frozenset({"corrupt-bytes", "invalid-event", "torn-tail", "malformed-line"})
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong or worth knowing. A field that does not apply is None."""
+
+    id: str
+    severity: Severity
+    path: str
+    run: str | None
+    file: str | None
+    offset: int | None
+    length: int | None
+    line: int | None
+    tag: str | None
+    count: int
+    message: str
+
+
+def finding(
+    id: str,
+    message: str,
+    *,
+    path: str,
+    run: str | None,
+    file: str | None = None,
+    offset: int | None = None,
+    length: int | None = None,
+    line: int | None = None,
+    tag: str | None = None,
+    count: int = 1,
+    severity: Severity | None = None,
+) -> Finding:
+    severity = severity or SEVERITIES[id]
+    return Finding(id, severity, path, run, file, offset, length, line, tag, count, message)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Points that one restart orphaned. `file` and `offset` locate the first of them."""
+
+    file: str
+    offset: int
+    step: int
+    evidence: str
+    points: Mapping[str, int]
+    reason: str
+    moved_to: str | None = None  # the run that they were set aside in; None if they were dropped
+    steps: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # first and last, by tag
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """One run of the input, and the event files that it becomes."""
+
+    path: str
+    name: str
+    files: int
+    records: int
+    orphaned_points: int
+    lost_bytes: int
+    cuts: tuple[Cut, ...]
+    outputs: tuple[str, ...]
+    joined: tuple[str, ...] = ()  # with --join, the folders that it is made of, if several
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `check` or `repair` found."""
+
+    runs: tuple[RunReport, ...]
+    findings: tuple[Finding, ...]
+    version: int = 1
+
+    @property
+    def ok(self) -> bool:
+        """Whether no finding is an error."""
+        return all(finding.severity != "error" for finding in self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as `--format json` prints it."""
+        runs = [
+            {
+                **vars(run),
+                "cuts": [_as_dict(cut) for cut in run.cuts],
+                "outputs": list(run.outputs),
+                "joined": list(run.joined),
+            }
+            for run in self.runs
+        ]
+        findings = [dict(vars(finding)) for finding in self.findings]
+        return {"version": self.version, "runs": runs, "findings": findings}
+
+
+def _as_dict(cut: Cut) -> dict[str, Any]:
+    steps = {tag: list(ends) for tag, ends in cut.steps.items()}
+    return {**vars(cut), "points": dict(cut.points), "steps": steps}

@@ -1,0 +1,1 @@
+"""A fake TensorBoard backend, as files or on a port."""

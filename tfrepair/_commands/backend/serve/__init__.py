@@ -1,0 +1,1 @@
+"""Serves the replies for fixtures or logs."""

@@ -1,0 +1,1 @@
+"""`check`: report what is wrong, by a project's own rules."""

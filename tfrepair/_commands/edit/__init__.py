@@ -1,0 +1,1 @@
+"""`edit` and `merge`: drop, thin, move, rename and join the values of repaired histories."""

@@ -1,0 +1,155 @@
+"""Runs the edits over a log directory, and sums up what they did."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tfrepair._base.errors import TfrepairError
+from tfrepair._base.options import Options
+from tfrepair._base.progress import Progress
+from tfrepair._base.report import Report
+from tfrepair._base.words import quoted, some_of
+from tfrepair._commands.edit.edits import Edits
+from tfrepair._commands.edit.task import EditRun, RunEdit, TagChange
+from tfrepair._engine.inputs import open_runs
+from tfrepair._engine.outcome import Outcome, report_of
+from tfrepair._engine.pipeline import process
+from tfrepair._engine.tasks import WriteRun, do_nothing
+from tfrepair._storage.output.base import Output
+from tfrepair._storage.output.outputs import open_output
+
+if TYPE_CHECKING:
+    from tfrepair._engine.in_place.change import Changed
+
+_OVERLAPS = ("concurrent-writers", "counter-reset", "steps-go-back")
+_RESTARTS = ("orphaned-steps", "rerun")
+
+
+class Edited(NamedTuple):
+    report: Report  # describes the input, as always, but lists the edited files as its outputs
+    tags: list[TagChange]
+    stitched: int
+    bytes_before: int
+    bytes_after: int
+    notes: list[str]
+    changed: "Changed | None" = None  # if in place
+
+    def to_dict(self) -> dict[str, Any]:
+        edit = {
+            "bytes_before": self.bytes_before,
+            "bytes_after": self.bytes_after,
+            "bytes_saved": self.bytes_before - self.bytes_after,
+            "stitched": self.stitched,
+            "tags": [change._asdict() for change in self.tags],
+        }
+        return {**self.report.to_dict(), "edit": edit}
+
+
+def edit(
+    path: str,
+    out: str | None,
+    edits: Edits,
+    options: Options,
+    *,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Edited:
+    """Write the repaired and edited logs to `out`; with None, only say what that would do."""
+    refuse_conflicts(edits, options)
+    with open_runs(path, options, progress, exact=False) as runs:
+        if out is None:
+            return sum_up(process(runs, options, EditRun(edits), progress), edits)
+        with open_output(out, runs=runs, overwrite=overwrite, gets_event_files=True) as output:
+            outcomes = process(runs, options, EditRun(edits, WriteRun(output.sink)), progress, 2)
+            edited = publish(output, outcomes, edits)
+    edited.notes.extend(_lost_evidence(out, edited, options))
+    return edited
+
+
+def edit_in_place(
+    path: str, edits: Edits, options: Options, *, progress: Progress | None = None
+) -> Edited:
+    from tfrepair._engine.in_place.change import open_in_place
+
+    refuse_conflicts(edits, options)
+    with open_in_place(path, options, "edit") as place:
+        outcomes = process(place.runs, options, EditRun(edits, place.stage), progress, 2)
+        notes = sum_up(outcomes, edits).notes
+        edited = sum_up(place.commit(outcomes), Edits())
+    notes += (*place.changed.notes, *_lost_evidence(path, edited, options))
+    return edited._replace(notes=notes, changed=place.changed)
+
+
+def _lost_evidence(written: str, edited: Edited, options: Options) -> Iterator[str]:
+    """Steps that go back are kept if other data shows that to be no restart. It may be gone now."""
+    findings = edited.report.findings
+    suspect = {change.run for change in edited.tags if change.points_after < change.points_before}
+    suspect &= {finding.run for finding in findings if finding.id in _OVERLAPS}
+    if edited.stitched:
+        suspect |= {finding.run for finding in findings if finding.id == "rerun" and finding.run}
+    if not suspect:
+        return
+    # The edit is done by now, so a failure to read it back must not be reported as its failure.
+    with suppress(TfrepairError), open_runs(written, options) as runs:
+        chosen = [run for run in runs if run.name in suspect]
+        report = report_of(process(chosen, options._replace(runs=()), do_nothing))
+        if misread := {f.run or ".": 0 for f in report.findings if f.id in _RESTARTS}:
+            yield (
+                f"warning: after this edit, some steps of {some_of(misread)} "
+                "look like a restart; give later commands --purge none to keep them"
+            )
+
+
+def refuse_conflicts(edits: Edits, options: Options) -> None:
+    if edits.stitch and (options.purge, options.rerun) != ("auto", "split"):
+        raise TfrepairError(
+            "--stitch joins the attempts that would be split off, "
+            "so it cannot be used with another --purge or --rerun than the default"
+        )
+
+
+def publish(output: Output, outcomes: Sequence[Outcome[RunEdit]], edits: Edits) -> Edited:
+    edited = sum_up(outcomes, edits)
+    if done := [outcome.value for outcome in outcomes if outcome.value]:
+        output.publish(name for run in done for name in run.names)
+    return edited
+
+
+def sum_up(outcomes: Sequence[Outcome[RunEdit]], edits: Edits) -> Edited:
+    """Raises TfrepairError if the edits must not be made."""
+    done = [outcome.value for outcome in outcomes if outcome.value]
+    for outcome in outcomes:
+        if outcome.value:
+            if outcome.value.refusal:
+                raise TfrepairError(outcome.value.refusal)
+            outcome.report = replace(outcome.report, outputs=tuple(outcome.value.outputs))
+    matched = {pattern for run in done for pattern in run.matched}
+    if done and edits.keep and matched.isdisjoint(edits.keep):
+        raise TfrepairError(
+            f"no tag matches --keep {some_of(edits.keep)}, so nothing would be left; "
+            "`tfrepair inspect` lists the tags"
+        )
+    asked = {
+        "--drop": edits.drop,
+        "--keep": edits.keep,
+        "--drop-kind": edits.drop_kinds,
+        "--rename": tuple(rename.text for rename in edits.renames),
+    }
+    notes = [
+        f"warning: {option} {quoted(pattern)} matches nothing"
+        for option, patterns in asked.items()
+        for pattern in patterns
+        if done and pattern not in matched
+    ]
+    stitched = sum(run.stitched for run in done)
+    if done and edits.stitch and not stitched:
+        notes.append("warning: --stitch found no attempt that starts over")
+    return Edited(
+        report_of(outcomes),
+        [change for run in done for change in run.tags],
+        stitched,
+        sum(run.bytes_before for run in done),
+        sum(run.bytes_after for run in done),
+        notes,
+    )

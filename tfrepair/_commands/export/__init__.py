@@ -1,0 +1,1 @@
+"""`export`: the surviving data as tables and media."""

@@ -1,0 +1,69 @@
+"""The one table of all runs: each one's hyperparameters, and the last value of each scalar."""
+
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrepair._series.numbers import Numbers, Points, joined
+from tfrepair._series.tables.names import as_text, column_names
+from tfrepair._series.tables.table import FLAGS, FLOATS, TEXT, Batch, Cells, Column, Label, Labels
+from tfrepair._storage.runs import SPLIT_OFF
+
+
+class Session(NamedTuple):
+    run: str
+    hparams: Mapping[str, Label]
+    tags: Sequence[str]
+    last: Points  # for each tag
+
+
+def hparams_table(sessions: Sequence[Session]) -> tuple[list[Column], Batch]:
+    columns = [Column("run", TEXT)]
+    dense: list[Numbers | Labels] = [Labels.of([as_text(session.run) for session in sessions])]
+    names = list(dict.fromkeys(name for session in sessions for name in session.hparams))
+    for name, heading in zip(names, column_names(names, ["run"], "hparam"), strict=True):
+        holds, cells = _column_of([session.hparams.get(name) for session in sessions])
+        columns.append(Column(heading, holds))
+        dense.append(cells)
+
+    codes: dict[str, int] = {}
+    parts = []
+    for row, metrics in enumerate(_metrics_of(sessions)):
+        for prefix, session in metrics:
+            points = session.last.copy()
+            points["row"] = row
+            points["tag"] = [codes.setdefault(prefix + tag, len(codes)) for tag in session.tags]
+            parts.append(points[points["type"] != 0])
+    points = joined(parts)
+    # Where a child's metric has the name of the run's own, the run's own comes first.
+    _, order = np.unique(
+        points["row"] * np.int64(len(codes)) + points["tag"].astype(np.int64), True
+    )
+    points = points[order]
+    types = np.zeros(len(codes), np.uint8)
+    np.bitwise_or.at(types, points["tag"], points["type"])
+    headings = column_names(list(codes), [column.name for column in columns], "metric")
+    columns += map(Column, headings, types.tolist())
+    metrics_cells = Cells(points["row"].astype(np.int64), points["tag"], Numbers.of(points))
+    return columns, Batch(dense, metrics_cells)
+
+
+def _metrics_of(sessions: Sequence[Session]) -> Iterable[list[tuple[str, Session]]]:
+    """Keras logs a trial's metrics in `train` and `validation`, below the run with its hparams."""
+    metrics = {session.run: [("", session)] for session in sessions}
+    trials = {session.run for session in sessions if session.hparams}
+    for session in sessions:
+        parent, name = posixpath.split(session.run)
+        if (parent or ".") in trials and not session.hparams and not SPLIT_OFF.search(session.run):
+            metrics[parent or "."].append((f"{as_text(name)}/", session))
+    return metrics.values()
+
+
+def _column_of(values: list[Label]) -> tuple[int, Numbers | Labels]:
+    types = {type(value) for value in values if value is not None}
+    if types == {float}:
+        missing = np.array([value is None for value in values])
+        return FLOATS, Numbers.plain(np.array(values, np.float64), missing)
+    return FLAGS if types == {bool} else TEXT, Labels.of(values)

@@ -1,0 +1,100 @@
+"""The tables of scalars: a wide one for each run, or a long one for all."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrepair._base.errors import TfrepairError
+from tfrepair._base.workers import Work
+from tfrepair._commands.export.folder import RunFolder
+from tfrepair._series.numbers import FLOAT, POINT, Numbers, Points, gathered
+from tfrepair._series.selection import Contents
+from tfrepair._series.tables.names import as_text, column_names
+from tfrepair._series.tables.sorting import sorted_by
+from tfrepair._series.tables.table import FLOATS, INTEGERS, TEXT, Batch, Column, Labels
+from tfrepair._series.tables.wide import aligned
+
+# An empty cell costs a comma in CSV, memory in Parquet's writer, and nothing in JSON Lines.
+MAX_EMPTY_CELLS = {"csv": 4_000_000_000, "parquet": 1_000_000_000}
+_LONG_BATCH = 1 << 18
+
+
+class ScalarStats:
+    """What the scalars that have passed were like, by tag."""
+
+    def __init__(self, tags: Sequence[str]) -> None:
+        self.tags = tags
+        self.count = 0
+        self.types = np.zeros(len(tags), np.uint8)  # joined
+        self.last = np.zeros(len(tags), POINT)
+
+    def add(self, points: Points) -> None:
+        self.count += len(points)
+        codes, types = points["tag"].astype(np.intp), points["type"]
+        if (types == FLOAT).all():
+            self.types[codes] |= FLOAT
+        else:
+            np.bitwise_or.at(self.types, codes, types)
+        lasts = np.full(len(self.tags), -1)
+        np.maximum.at(lasts, codes, np.arange(len(codes)))
+        self.last[lasts >= 0] = points[lasts[lasts >= 0]]
+
+
+def write_wide(points: Iterable[Points], stats: ScalarStats, folder: RunFolder) -> None:
+    """`stats` must be complete once `points` is used up."""
+    tags = len(stats.tags)
+    with sorted_by("step", points) as by_step:
+        limit = MAX_EMPTY_CELLS.get(folder.format)
+        if limit and stats.count * (tags - 1) > limit:
+            _refuse_if_mostly_empty(by_step, tags, limit)
+        names = column_names(stats.tags, ["wall_time", "step"], "tag")
+        columns = [Column("wall_time", FLOATS), Column("step", INTEGERS)]
+        columns += map(Column, names, stats.types.tolist())
+        write = folder.table("scalars", columns)
+        for batch in aligned(by_step, tags):
+            write(batch)
+
+
+def _refuse_if_mostly_empty(by_step: Iterable[Points], tags: int, limit: int) -> None:
+    empty = 0
+    for batch in aligned(by_step, tags):
+        empty += batch.size * tags - len(batch.cells.rows if batch.cells else ())
+        if empty > limit:
+            raise TfrepairError(
+                f"a column for each of its {tags:,} tags would leave more than "
+                f"{limit:,} cells empty; use --long, --to jsonl or --tag"
+            )
+
+
+def long_columns(types: int) -> list[Column]:
+    """For values of these joined types."""
+    labels = [Column("run", TEXT), Column("tag", TEXT)]
+    return [*labels, Column("step", INTEGERS), Column("wall_time", FLOATS), Column("value", types)]
+
+
+def long_batches(runs: Sequence[Contents], work: Work) -> Iterator[Batch]:
+    names = [as_text(contents.output.name) for contents in runs]
+    tags = list(dict.fromkeys(tag for contents in runs for tag in contents.scalar_codes))
+    codes = {tag: code for code, tag in enumerate(tags)}
+
+    def parts() -> Iterator[Points]:
+        for index, contents in enumerate(runs):
+            for chunk in contents.chunks(work):
+                points = contents.scalars(chunk, codes)
+                points["row"] = index
+                yield points
+
+    for points in gathered(parts(), _LONG_BATCH):
+        labels = _used(points["row"], names), _used(points["tag"], tags)
+        place = Numbers.plain(points["step"]), Numbers.plain(points["wall_time"])
+        yield Batch([*labels, *place, Numbers.of(points)])
+
+
+def _used(codes: NDArray[Any], values: Sequence[str]) -> Labels:
+    """With no more values than these rows need."""
+    is_used = np.zeros(len(values), bool)
+    is_used[codes] = True
+    renumbered = is_used.cumsum(dtype=np.int32) - 1
+    return Labels(renumbered[codes], [values[code] for code in np.flatnonzero(is_used).tolist()])

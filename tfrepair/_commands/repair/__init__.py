@@ -1,0 +1,1 @@
+"""`repair`: write a clean copy of event logs or of a table."""

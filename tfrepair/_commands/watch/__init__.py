@@ -1,0 +1,1 @@
+"""`watch`: mirrors logs that are still being written."""

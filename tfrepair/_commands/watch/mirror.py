@@ -1,0 +1,168 @@
+"""Brings OUT in line with what a follower has seen."""
+
+import json
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._base.words import byte_size, counted
+from tfrepair._commands.watch.copies import RunCopy
+from tfrepair._engine.follower import FAILURES, Changes, Follower, is_below
+from tfrepair._format.file_names import is_event_file
+from tfrepair._history import RunPlan
+from tfrepair._storage.base import StoredFile
+from tfrepair._storage.output import manifest
+from tfrepair._storage.output.target import Target
+
+SOURCE_FIELD = "mirror_of"
+_CHUNK = 4 << 20
+
+
+class Action(NamedTuple):
+    """One line of the log."""
+
+    action: str
+    run: str | None
+    message: str
+    size: int | None = None  # bytes written
+
+
+Step = Callable[[], Action | None]
+
+
+def read_manifest(target: Target, out: str) -> tuple[set[str], object]:
+    """The files that it lists, and what they mirror, if `watch` wrote it."""
+    size = target.size(manifest.NAME)
+    if size is None:
+        return set(), None
+    data = target.read(manifest.NAME, 0, size)
+    return manifest.decode(data, f"{out}/{manifest.NAME}"), json.loads(data).get(SOURCE_FIELD)
+
+
+class Mirror:
+    """A name enters the manifest before its file is made, and leaves after it is removed."""
+
+    def __init__(self, target: Target, follower: Follower, listed: set[str], source: str) -> None:
+        self._target, self._follower, self._source = target, follower, source
+        self._save(listed)
+        self._inherited: dict[str, list[str]] = {}  # event files that were there, by folder
+        for name in listed:
+            if is_event_file(posixpath.basename(name)) and target.size(name) is not None:
+                self._inherited.setdefault(posixpath.dirname(name) or ".", []).append(name)
+        self._copies: dict[str, RunCopy] = {}  # by the run in OUT
+        self._folders: dict[str, set[str]] = {}  # by the run in PATH, as are the sidecars
+        self._sidecars: dict[str, dict[str, object]] = {}  # each with its stamp
+        self._retiring: set[RunCopy] = set()
+        self._may_have_stale = True
+
+    def update(self, changes: Changes, failed: dict[str, str]) -> Iterator[Action]:
+        """Runs that cannot be written are added to `failed`, and stop no other."""
+        for name in changes.vanished:
+            self._folders.pop(name, None)
+            self._sidecars.pop(name, None)
+            self._may_have_stale = True
+        steps: dict[str, list[Step]] = {}
+        claims: set[str] = set()
+        for plan in changes.changed:
+            try:
+                steps[plan.run.name] = self._prepare(plan, claims)
+            except FAILURES as error:
+                failed[plan.run.name] = explain(error)
+        if claims:
+            self._save(self._listed | claims)
+        for name, of_run in steps.items():
+            try:
+                yield from filter(None, (step() for step in of_run))
+            except FAILURES as error:
+                failed[name] = explain(error)
+        for copy in list(self._retiring):
+            if copy.forget_old_files():
+                self._may_have_stale = True
+            if not copy.has_old_files:
+                self._retiring.remove(copy)
+        if self._may_have_stale:
+            yield from self._remove_stale(set(failed))
+
+    def _prepare(self, plan: RunPlan, claims: set[str]) -> list[Step]:
+        run = plan.run.name
+        if run not in self._folders:
+            self._target.refuse_own(plan.run)
+        outputs = [output for output in plan.outputs if output.files]
+        known = self._sidecars.get(run, {})
+        sidecars = {file.name: known.get(file.name) for file in plan.run.sidecars}
+        names, steps = set(sidecars), list[Step]()
+        for output in outputs:
+            if output.name not in self._copies:
+                present = self._inherited.pop(output.name, ())
+                self._copies[output.name] = RunCopy(output.name, present)
+            copy = self._copies[output.name]
+            action = copy.prepare(output, self._target)
+            names |= copy.names
+            steps.append(partial(self._write, copy, action, output.name, len(output.files)))
+        for name in sorted(names - self._listed):
+            if not manifest.is_inside(name) or not self._target.is_free(name):
+                raise TfrepairError(
+                    f"{name}: the output has a file or link there that tfrepair did not write; "
+                    "move that away"
+                )
+        claims |= names - self._listed
+        folders = {output.name for output in outputs}
+        if self._folders.get(run, set()) - folders or known.keys() - sidecars.keys():
+            self._may_have_stale = True
+        self._folders[run], self._sidecars[run] = folders, sidecars
+        return steps + [partial(self._copy_sidecar, run, file) for file in plan.run.sidecars]
+
+    def _write(self, copy: RunCopy, action: str, run: str, files: int) -> Action | None:
+        size = copy.write(self._target)
+        if copy.has_old_files:
+            self._retiring.add(copy)
+        if action == "append":
+            return Action(action, run, byte_size(size), size) if size else None
+        return Action(action, run, f"{byte_size(size)} in {counted(files, 'file')}", size)
+
+    def _copy_sidecar(self, run: str, file: StoredFile) -> Action | None:
+        stamp, target = self._follower.stamp_of(file), self._target
+        if stamp and self._sidecars[run][file.name] == stamp:
+            return None
+        is_same = target.size(file.name) == file.size and all(
+            chunk == target.read(file.name, n * _CHUNK, n * _CHUNK + len(chunk))
+            for n, chunk in enumerate(_chunks_of(file))
+        )
+        if not is_same:
+            target.put(file.name, _chunks_of(file))
+        self._sidecars[run][file.name] = stamp
+        return None if is_same else Action("copy", run, file.name, file.size)
+
+    def _remove_stale(self, failed: set[str]) -> Iterator[Action]:
+        """What belongs to a run that failed may still be wanted, so it waits."""
+        folders = {folder for of_run in self._folders.values() for folder in of_run}
+        wanted = {name for folder in folders for name in self._copies[folder].names}
+        wanted.update(name for of_run in self._sidecars.values() for name in of_run)
+        unwanted = self._listed - wanted
+        stale = {name for name in unwanted if not is_below(name, failed)}
+        if stale:
+            self._target.remove(stale)
+            self._save(self._listed - stale)
+        self._may_have_stale = stale != unwanted
+        homes = Counter(posixpath.dirname(name) or "." for name in sorted(stale))
+        for home, count in homes.items():
+            if home not in folders:
+                self._inherited.pop(home, None)
+                if home in self._copies:
+                    self._copies[home].note_removal()
+            yield Action("remove", home, counted(count, "file"))
+
+    def _save(self, names: set[str]) -> None:
+        fields = {**json.loads(manifest.encode(names)), SOURCE_FIELD: self._source}
+        self._target.put(manifest.NAME, [json.dumps(fields, indent=1).encode(), b"\n"])
+        self._listed = names
+
+
+def _chunks_of(file: StoredFile) -> Iterator[bytes]:
+    with closing(file.open()) as reader:
+        for at in range(0, file.size, _CHUNK):
+            yield reader.read(at, min(_CHUNK, file.size - at))

@@ -1,0 +1,105 @@
+"""`watch`: keep a clean mirror of a live log directory."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import process_time, sleep
+
+from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._base.options import Options
+from tfrepair._commands.watch.mirror import Action, Mirror, read_manifest
+from tfrepair._engine.follower import FAILURES, Follower
+from tfrepair._history import RunPlan
+from tfrepair._storage import urls
+from tfrepair._storage.client import MissingError
+from tfrepair._storage.output.target import open_target, target_at
+from tfrepair._storage.runs import Run, find_runs
+from tfrepair._storage.stores import store_for
+
+SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 5.0
+_IDLE_SHARE = 0.015  # of a core
+
+
+@contextmanager
+def open_watcher(path: str, out: str, options: Options, overwrite: bool) -> Iterator["Watcher"]:
+    """Raises TfrepairError if `path` is missing or `out` is refused. `path` may still be empty."""
+    store, location = store_for(path)
+    try:
+        is_folder = store.is_folder(location)
+    except MissingError:  # in a store, an empty folder does not exist
+        is_folder = True
+    try:
+        runs = find_runs([path])
+    except TfrepairError:
+        if not is_folder:
+            raise
+        runs = [Run(urls.shown(path), ".", ())]
+    is_remote = urls.is_remote(path)
+    place = location.rstrip("/") if is_remote else os.path.realpath(location)
+    source = hashlib.sha256(os.fsencode(place)).hexdigest()[:16]  # a manifest holds no paths
+    is_ours = read_manifest(target_at(out), urls.shown(out))[1] == source
+    with open_target(out, runs, overwrite or is_ours) as target:
+        follower = Follower(path, options)
+        listed, _ = read_manifest(target, urls.shown(out))
+        # Each request to a store is paid for.
+        pause = LONGEST_PAUSE if is_remote or urls.is_remote(out) else SHORTEST_PAUSE
+        yield Watcher(follower, Mirror(target, follower, listed, source), pause)
+
+
+class Watcher:
+    """Trouble is logged once, and tried again at every poll."""
+
+    def __init__(self, follower: Follower, mirror: Mirror, pause: float) -> None:
+        self._follower, self._mirror, self._pause = follower, mirror, pause
+        self._troubles: dict[str | None, str] = {}
+        self._findings: dict[str, set[object]] = {}
+
+    def run(self, interval: float | None = None) -> Iterator[Action]:
+        """Poll for ever. With no `interval`, the pauses grow with the cost of an idle poll."""
+        costs = [0.0] * 3
+        while True:
+            began, is_idle = process_time(), True
+            for action in self.poll():
+                is_idle = False
+                yield action
+            if is_idle:
+                costs = [*costs[1:], process_time() - began]
+            # The median, since now and then a poll lists every folder again.
+            pause = min(max(self._pause, sorted(costs)[1] / _IDLE_SHARE), LONGEST_PAUSE)
+            sleep(interval or pause)
+
+    def poll(self) -> Iterator[Action]:
+        troubles: dict[str | None, str] = {}
+        plans: list[RunPlan] = []
+        try:
+            changes = self._follower.poll()
+            plans, failed = changes.changed, dict(changes.failed)
+            for name in changes.vanished:
+                self._findings.pop(name, None)
+            for plan in plans:
+                yield from self._new_findings(plan)
+            yield from self._mirror.update(changes, failed)
+            troubles.update(failed.items())
+        except FAILURES as error:
+            troubles[None] = explain(error)
+        for plan in plans:
+            if None in troubles or plan.run.name in troubles:
+                self._follower.plan_again(plan.run.name)
+        for run, cause in troubles.items():
+            if self._troubles.get(run) != cause:
+                yield Action("wait" if run is None else "error", run, cause)
+        self._troubles = troubles
+
+    def _new_findings(self, plan: RunPlan) -> Iterator[Action]:
+        """Damage at the very end of a file is left out: it may just be a write under way."""
+        sizes: dict[str | None, int] = {file.name: file.size for file in plan.run.files}
+        seen = self._findings.setdefault(plan.run.name, set())
+        for found in plan.findings:
+            key = found.id, found.file, found.tag, found.offset if found.length else None
+            at_end = found.length and (found.offset or 0) + found.length == sizes.get(found.file)
+            is_passing = at_end and found.id in ("torn-tail", "corrupt-bytes")
+            if found.severity != "info" and not is_passing and key not in seen:
+                seen.add(key)
+                where = f" in {found.file}" if found.file else ""
+                yield Action("finding", found.run, f"{found.id}{where}: {found.message}")

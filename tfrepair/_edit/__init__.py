@@ -1,1 +1,0 @@
-"""`edit`: drops, thins, moves and renames the values of a repaired history."""

@@ -1,0 +1,101 @@
+"""What one cell holds: a number as some locale spells it, an array of them, or text."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from enum import Enum, auto
+
+from tfrepair._base.words import quoted
+from tfrepair._engine.importers.rows import EXACT_LIMIT, whole_number
+
+MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL"))
+MAX_ITEMS = 100_000  # a longer array is kept as text
+
+_AS_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in b"+-.,%0123456789"}  # full width
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+_PLAIN = re.compile(rf"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+){_EXPONENT}|nan|inf|infinity)", re.I | re.A)
+_WITH_POINT = re.compile(rf"[-+]?\d*\.\d+{_EXPONENT}%?", re.A)
+_WITH_COMMA = re.compile(rf"[-+]?\d*,\d+{_EXPONENT}%?", re.A)
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}", re.A)
+_GROUPED = re.compile(
+    r"([-+]?[1-9]\d{0,2}([.,' \xa0\u202f\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.A
+)
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
+
+
+class Notation(Enum):
+    POINT = auto()  # 1,234.5
+    COMMA = auto()  # 1234,5
+    UNSURE = auto()  # decimal points, but with no telling what a comma is
+
+
+class UnreadableNumberError(ValueError):
+    """A cell is meant as a number, but no one number can be read from it."""
+
+
+def notation_of(cells: Iterable[str], delimiter: str) -> Notation:
+    """Go by the numbers that can be read in one way only."""
+    points = commas = 0
+    has_comma = False
+    for cell in map(str.strip, cells):
+        if either := _EITHER_WAY.fullmatch(cell):
+            has_comma |= either[1] == ","
+        else:
+            points += bool(_WITH_POINT.fullmatch(cell))
+            commas += bool(_WITH_COMMA.fullmatch(cell))
+    if commas > points or (has_comma and not points and delimiter == ";"):
+        return Notation.COMMA
+    return Notation.POINT if points and not commas else Notation.UNSURE
+
+
+def read_number(cell: str, notation: Notation) -> float | int | None:
+    """The number in a cell that has been stripped, or None if it holds something else."""
+    text = cell if cell.isascii() else cell.translate(_AS_ASCII)
+    if either := _EITHER_WAY.fullmatch(text):
+        if (either[1] == ",") == (notation is Notation.COMMA):
+            return float(text.replace(",", "."))
+        if notation is not Notation.POINT:
+            decimal, whole = text.replace(",", "."), text.replace(either[1], "")
+            raise UnreadableNumberError(
+                f"{quoted(cell)} could mean {decimal} or {whole}; "
+                "write the file with one decimal mark and no thousands separators"
+            )
+    if _PLAIN.fullmatch(text):
+        number = float(text)
+        is_long = EXACT_LIMIT <= abs(number) <= 2**63 and text.lstrip("+-").isdigit()
+        return whole_number(int(Decimal(text))) if is_long else number
+    if grouped := _GROUPED.fullmatch(text):
+        return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
+    if _SPREADSHEET_ERROR.fullmatch(text):
+        raise UnreadableNumberError(f"{quoted(cell)} is a spreadsheet's error")
+    if _WITH_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
+    if text.endswith("%") and "e" not in text.lower():
+        text = text[:-1].rstrip() + "e-2"
+    return float(text) if _PLAIN.fullmatch(text) else None
+
+
+def read_array(cell: str) -> list[float] | None:
+    """The items of `"[0.1, 0.2]"`, row by row if it is nested; None if it is no such array."""
+    text = cell.strip('"')
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    items = text.replace("[", " ").replace("]", " ").replace(",", " ").split()
+    if 0 < len(items) <= MAX_ITEMS and all(map(_PLAIN.fullmatch, items)):
+        return list(map(float, items))
+    return None
+
+
+def read_step(cell: str, notation: Notation) -> int | None:
+    if len(cell) < 19 and cell.isascii() and cell.isdigit():
+        return int(cell)
+    try:
+        return as_step(read_number(cell.strip(), notation))
+    except UnreadableNumberError:
+        return None
+
+
+def as_step(number: object) -> int | None:
+    if isinstance(number, float) and number.is_integer():
+        number = int(number)
+    return number if type(number) is int and abs(number) < 2**63 else None

@@ -1,0 +1,111 @@
+"""Turns the cells under one header into points: all at once if they are plain numbers."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrepair._base.words import quoted
+from tfrepair._engine.importers.cells import (
+    MISSING,
+    Notation,
+    UnreadableNumberError,
+    read_array,
+    read_number,
+)
+from tfrepair._engine.importers.notes import Notes
+from tfrepair._engine.importers.rows import (
+    EXACT_LIMIT,
+    Ints,
+    Points,
+    Tags,
+    Value,
+    interleave,
+    numbers_at,
+    points_of,
+)
+
+_IS_PRESENT = bytes([1, 0]) + bytes(254)
+_Cell = float | int | list[float] | UnreadableNumberError | None
+
+
+def plain_numbers(cells: list[str], notation: Notation) -> tuple[Ints, NDArray[np.float64]] | None:
+    """The cells that are not missing and their numbers, if `float` reads each one rightly."""
+    joined = "\0".join(cells)
+    if "_" in joined or (notation is Notation.COMMA and "." in joined):
+        return None
+    if notation is Notation.COMMA and "," in joined:
+        with_points = joined.replace(",", ".").split("\0")
+        cells = with_points if len(with_points) == len(cells) else cells
+    present = np.arange(len(cells), dtype=np.int64)
+    if (numbers := _floats(cells)) is None:
+        mask = bytes(map(MISSING.__contains__, cells)).translate(_IS_PRESENT)
+        cells, present = list(compress(cells, mask)), present[np.frombuffer(mask, bool)]
+        if (numbers := _floats(cells)) is None:
+            return None
+    sizes = np.abs(numbers)
+    large = np.flatnonzero((sizes >= EXACT_LIMIT) & (sizes <= 2**63)).tolist()
+    return None if any(cells[i].strip("+- ").isdigit() for i in large) else (present, numbers)
+
+
+def _floats(cells: list[str]) -> NDArray[np.float64] | None:
+    try:
+        return np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        return None
+
+
+class Columns:
+    """Remembers which tags hold text, as most of their first values say."""
+
+    def __init__(self, tags: Tags, notation: Notation, notes: Notes) -> None:
+        self._tags, self._notation, self._notes = tags, notation, notes
+        self._numeric: set[str] = set()
+        self._textual: set[str] = set()
+
+    def read(self, names: Sequence[str], cells: list[str], lines: Ints) -> Points:
+        """`cells` holds the rows one after another."""
+        width = len(names)
+        if self._textual.isdisjoint(names) and (plain := plain_numbers(cells, self._notation)):
+            rows, columns = np.divmod(plain[0], width or 1)
+            filled = np.flatnonzero(np.bincount(columns)).tolist()
+            self._numeric.update(map(names.__getitem__, filled))
+            tags = np.array([self._tags[name] for name in names], np.int64)
+            return numbers_at(rows, tags[columns], plain[1])
+        return interleave(
+            self._column(name, cells[i::width], lines) for i, name in enumerate(names)
+        )
+
+    def _column(self, name: str, cells: list[str], lines: Ints) -> Points:
+        tag = self._tags[name]
+        if name not in self._textual and (plain := plain_numbers(cells, self._notation)):
+            if len(plain[0]):
+                self._numeric.add(name)
+            return numbers_at(plain[0], np.full(len(plain[0]), tag, np.int64), plain[1])
+        filled = {
+            row: cell for row, cell in enumerate(map(str.strip, cells)) if cell not in MISSING
+        }
+        read = [] if name in self._textual else list(map(self._cell, filled.values()))
+        if read and name not in self._numeric:
+            (self._textual if 2 * read.count(None) > len(read) else self._numeric).add(name)
+        if name in self._textual:
+            texts = enumerate(map(str.strip, cells))
+            return points_of([(row, tag, text) for row, text in texts if text not in ("", "NA")])
+        values: list[tuple[int, int, Value]] = []
+        for (row, cell), value in zip(filled.items(), read, strict=True):
+            if isinstance(value, float | int):
+                values.append((row, tag, value))
+            elif isinstance(value, list):
+                values += ((row, self._tags[f"{name}/{i}"], item) for i, item in enumerate(value))
+            else:
+                cause = value or f"{quoted(cell)} is no number"
+                message = f"a cell of {quoted(name)} is not imported: {cause}"
+                self._notes.add("malformed-line", message, int(lines[row]), tag=name)
+        return points_of(values)
+
+    def _cell(self, cell: str) -> _Cell:
+        try:
+            return read_array(cell) or read_number(cell, self._notation)
+        except UnreadableNumberError as error:
+            return error

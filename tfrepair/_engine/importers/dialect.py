@@ -1,0 +1,122 @@
+"""Finds a table's header, its separator and its way of writing numbers."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise
+from typing import NamedTuple
+
+from tfrepair._engine.importers.cells import Notation, notation_of, read_step
+from tfrepair._engine.importers.text import TextFile
+
+MAX_PREAMBLE = 1000  # lines above the header
+_USUAL = ",;\t|"
+_AXIS = re.compile(r"""(?:([^\w\s"'])[ "']*)?\b(?:epoch|step)\b[ "']*([^\w\s"'])?""", re.I)
+_SAMPLE_LINES, _SAMPLE_CELLS = 2000, 10_000
+
+
+class Dialect(NamedTuple):
+    header_line: int
+    axis: str  # "epoch" or "step"
+    delimiter: str
+    quote: str = '"'
+    notation: Notation = Notation.UNSURE
+
+    def reader(self, lines: Sequence[str] | Iterator[str], strict: bool) -> Iterator[list[str]]:
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            skipinitialspace=True,
+            strict=strict,
+        )
+
+    def split(self, line: str) -> list[str]:
+        """The cells of one line; none if it is no CSV."""
+        try:
+            return next(self.reader([line.strip(" \r") if self.delimiter == " " else line], False))
+        except csv.Error:
+            return []
+
+
+def names_in(cells: Sequence[str]) -> list[str]:
+    """A header's names. `cat` leaves a byte-order mark before one, and `numpy.savetxt` a `#`."""
+    names = [cell.strip() for cell in cells]
+    if names:
+        first = names[0].lstrip("\ufeff").strip('"')
+        names[0] = re.sub(r"^#(?: +|(?=(?:epoch|step)$))", "", first, flags=re.I)
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def axis_column(names: Sequence[str], axis: str) -> int | None:
+    return next((index for index, name in enumerate(names) if name.lower() == axis), None)
+
+
+def is_filler(line: str, dialect: Dialect) -> bool:
+    """Whether a line is blank or a comment."""
+    bare = line.strip().strip(f"{dialect.delimiter}{dialect.quote} \x1a")
+    return not bare or (bare.startswith(("#", "```")) and not bare.startswith("#N/A"))
+
+
+def find_dialect(text: TextFile, axes: Sequence[str]) -> Dialect | None:
+    """The header is the first line that names an axis, and has that axis's steps below it."""
+    lines = _first_lines(text)
+    chosen = None
+    for dialect, names in _headers(lines, axes):
+        below = islice(lines, dialect.header_line, None)
+        first = dialect.split(next((line for line in below if not is_filler(line, dialect)), ""))
+        column = axis_column(names, dialect.axis) or 0
+        is_usual = dialect.delimiter in _USUAL
+        fits = len(first) == len(names) or (is_usual and column < len(first))
+        if fits and read_step(first[column], Notation.POINT) is not None:
+            if chosen is None or not _has_rows(lines, chosen, dialect):
+                chosen = dialect
+            break
+        if is_usual and not is_filler(lines[dialect.header_line - 1], dialect):
+            chosen = chosen or dialect  # its first row may be torn, or it may have none
+    if chosen is None:
+        return None
+    cells = chain.from_iterable(map(chosen.split, lines[chosen.header_line :]))
+    return chosen._replace(notation=notation_of(islice(cells, _SAMPLE_CELLS), chosen.delimiter))
+
+
+def has_rows_per_batch(text: TextFile, dialect: Dialect) -> bool:
+    """Whether most rows repeat the step above them, which restarts would not explain."""
+    header, *rows = map(dialect.split, _first_lines(text)[dialect.header_line - 1 :])
+    column = axis_column(names_in(header), dialect.axis) or 0
+    steps = [row[column] for row in rows if column < len(row) and row[column].isdigit()]
+    repeats = sum(above == step for above, step in pairwise(steps))
+    # Calling `fit` for one epoch in a loop gives nothing but zeros.
+    enough = 20 if len(set(steps)) > 1 else _SAMPLE_LINES
+    return len(steps) >= enough and 3 * repeats > 2 * len(steps)
+
+
+def _first_lines(text: TextFile) -> list[str]:
+    most = MAX_PREAMBLE + _SAMPLE_LINES
+    return text.head.split(text.newline, most)[:most]
+
+
+def _has_rows(lines: Sequence[str], header: Dialect, later: Dialect) -> bool:
+    between = lines[header.header_line : later.header_line - 1]
+    return any(is_like_a_row(line, header) for line in between)
+
+
+def is_like_a_row(line: str, dialect: Dialect) -> bool:
+    cells = dialect.split(line)
+    return len(cells) > 1 and read_step(cells[0], Notation.POINT) is not None
+
+
+def _headers(lines: Sequence[str], axes: Sequence[str]) -> Iterator[tuple[Dialect, list[str]]]:
+    for number, line in enumerate(lines[:MAX_PREAMBLE], 1):
+        if not (match := _AXIS.search(line)):
+            continue
+        quote = "'" if re.search(r"'(?:epoch|step)'", line, re.I) else '"'
+        beside = [mark for mark in match.groups() if mark and mark != "#"]
+        for delimiter in dict.fromkeys([*_USUAL, *beside, " "]):
+            dialect = Dialect(number, "", delimiter, quote)
+            names = names_in(dialect.split(line))
+            axis = next((axis for axis in axes if axis_column(names, axis) is not None), None)
+            if axis and len(names) > 1:
+                yield dialect._replace(axis=axis), names

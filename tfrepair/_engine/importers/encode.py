@@ -1,0 +1,128 @@
+"""Writes rows as event records, with no Python run for each number.
+
+No imported log has a clock. So a row's wall time is its number, from 1: that is reproducible,
+keeps attempts in order, and leads from any event back to its row.
+"""
+
+import struct
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrepair._engine.importers.rows import Rows, Tags
+from tfrepair._format.rewrite import version_record
+from tfrepair._format.scanner import seal
+from tfrepair._format.tensors import FLOAT64, INT64, STRING
+from tfrepair._format.wire import delimited, varint
+
+TIME_AT, _STEP_AT, _CHECKSUM = 13, 22, 4  # in a record that `_record` made
+_WIDTHS = 11  # a step takes 1 to 10 bytes
+_WIDER_FROM = np.array([1 << 7 * width for width in range(1, 10)], np.uint64)
+_POINTS_AT_ONCE = 1 << 14
+
+
+def _record(tag: str, content: bytes, step_width: int) -> bytes:
+    """A record of one value, with blanks for its wall time, step and checksums."""
+    value = delimited(1, tag.encode(errors="surrogateescape")) + content
+    summary = delimited(5, delimited(1, value))
+    payload = b"\x09" + bytes(8) + b"\x10" + bytes(step_width) + summary
+    return struct.pack("<Q4x", len(payload)) + payload + bytes(_CHECKSUM)
+
+
+def _tensor(plugin: bytes, dtype: int, field: int, item: bytes) -> bytes:
+    metadata = delimited(9, delimited(1, delimited(1, plugin)))
+    return metadata + delimited(8, b"\x08" + varint(dtype) + delimited(field, item))
+
+
+class _Blanks(dict[int, bytes]):
+    """The record of a number, by tag and width of step. The number ends the payload."""
+
+    def __init__(self, tags: Tags, content: bytes) -> None:
+        super().__init__()
+        self._tags, self._content = tags, content
+
+    def __missing__(self, key: int) -> bytes:
+        tag, width = divmod(key, _WIDTHS)
+        self[key] = _record(self._tags.names[tag], self._content, width)
+        return self[key]
+
+
+class Encoder:
+    """`exact` keeps doubles and integers. Otherwise numbers are float32, as loaders want."""
+
+    def __init__(self, events: BinaryIO, lines: BinaryIO, tags: Tags, exact: bool) -> None:
+        self.rows = 0
+        self.tags = tags
+        self.too_large: dict[str, int] = {}  # for float32, with the first such line
+        self._events, self._lines, self._exact = events, lines, exact
+        double = _tensor(b"scalars", FLOAT64, 4, bytes(8))
+        self._blanks = _Blanks(tags, double if exact else b"\x15" + bytes(4))
+        self.begin_attempt()
+
+    def begin_attempt(self) -> None:
+        self._events.write(version_record(self.rows + 1))
+
+    def write(self, rows: Rows) -> None:
+        for start in range(0, len(rows.points.row), _POINTS_AT_ONCE):
+            points = rows.points.take(slice(start, start + _POINTS_AT_ONCE))
+            self._events.write(self._records(rows._replace(points=points)))
+        self._lines.write(rows.lines.tobytes())
+        self.rows += len(rows.steps)
+
+    def _records(self, rows: Rows) -> bytearray:
+        points = rows.points
+        steps = rows.steps[points.row].view(np.uint64)
+        widths = np.searchsorted(_WIDER_FROM, steps, "right") + 1
+        parts = list(map(self._blanks.__getitem__, (points.tag * _WIDTHS + widths).tolist()))
+        numbers, is_number = points.number.copy(), np.ones(len(parts), bool)
+        for index in np.flatnonzero(points.other).tolist():
+            value = points.other[index]
+            if isinstance(value, str):
+                text = value.encode(errors="backslashreplace")
+                content = _tensor(b"text", STRING, 8, text)
+            elif self._exact:
+                content = _tensor(b"scalars", INT64, 4, struct.pack("<q", value))
+            else:
+                numbers[index] = value
+                continue
+            parts[index] = _record(self.tags.names[points.tag[index]], content, widths[index])
+            is_number[index] = False
+
+        records = bytearray().join(parts)
+        sizes = np.fromiter(map(len, parts), np.int64, len(parts))
+        ends = np.cumsum(sizes)
+        starts = ends - sizes
+        _put(records, starts + TIME_AT, (points.row + self.rows + 1).astype("<f8"))
+        _put_varints(records, starts + _STEP_AT, steps, widths)
+        stored = numbers.astype("<f8") if self._exact else self._narrow(rows, numbers)
+        _put(records, ends[is_number] - _CHECKSUM - stored.itemsize, stored[is_number])
+        seal(records)
+        return records
+
+    def _narrow(self, rows: Rows, numbers: NDArray[np.float64]) -> NDArray[np.float32]:
+        with np.errstate(over="ignore"):
+            narrowed = numbers.astype("<f4")
+        lost = rows.points.take(np.flatnonzero(np.isinf(narrowed) & np.isfinite(numbers)))
+        for tag, line in zip(lost.tag.tolist(), rows.lines[lost.row].tolist(), strict=True):
+            self.too_large.setdefault(self.tags.names[tag], line)
+        return narrowed
+
+
+def _put(records: bytearray, offsets: NDArray[np.int64], items: NDArray[np.generic]) -> None:
+    at_any_byte = np.ndarray(len(records) - items.itemsize + 1, items.dtype, records, 0, (1,))
+    at_any_byte[offsets] = items
+
+
+def _put_varints(
+    records: bytearray,
+    offsets: NDArray[np.int64],
+    numbers: NDArray[np.uint64],
+    widths: NDArray[np.intp],
+) -> None:
+    for place in range(widths.max()):
+        if place >= widths.min():
+            going_on = widths > place
+            offsets, numbers, widths = offsets[going_on], numbers[going_on], widths[going_on]
+        digits = (numbers >> np.uint64(7 * place)).astype(np.uint8) & 127
+        _put(records, offsets + place, digits | (widths > place + 1).astype(np.uint8) << 7)

@@ -1,0 +1,138 @@
+"""Lets the pipeline read encoded events under the user's own file name, and report in its lines."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrepair._base.report import Finding
+from tfrepair._engine.importers.encode import TIME_AT
+from tfrepair._engine.importers.text import TextFile
+from tfrepair._format.tensors import INT64
+from tfrepair._history import OutputRun, RunPlan
+from tfrepair._series.points import chunks_of
+from tfrepair._storage.base import StoredFile, relative
+from tfrepair._storage.local import LocalReader, LocalStore
+
+EVENT_FILE = "events.out.tfevents.0000000001.imported"
+_ABOUT_A_POINT = ("non-finite-value", "steps-go-back", "counter-reset")
+
+
+class Mark(NamedTuple):
+    """A point of the encoded log."""
+
+    row: int
+    step: int = 0
+    tag: str = ""
+
+
+Locate = Callable[[Mark], tuple[str, int] | None]
+"""Gives the file and line that a point came from."""
+
+
+class Origin(NamedTuple):
+    """What the events were made from."""
+
+    files: int
+    rows: int
+    lost_bytes: int
+    locate: Locate
+    text: TextFile | None  # if it is a single file
+
+
+def row_at(wall_time: float) -> int:
+    return int(wall_time) - 1
+
+
+class EncodedStore(LocalStore):
+    def __init__(self, events: StoredFile, origin: Origin) -> None:
+        self._events, self._origin = events, origin
+
+    def open(self, file: StoredFile) -> LocalReader:
+        return LocalReader(self._events)
+
+    def map_to_source(self, plan: RunPlan) -> RunPlan:
+        """Name the output, and turn places among the events into places in the user's file."""
+        for output in plan.outputs:
+            for file in output.files:
+                file.name = EVENT_FILE
+        findings = list(self._with_lines(plan))
+        cuts = plan.report.cuts
+        if text := self._origin.text:
+            offsets = text.offsets_of({found.line for found in findings if found.line})
+            findings = [replace(found, offset=offsets.get(found.line or 0)) for found in findings]
+            at_cuts = [found.offset or 0 for found in findings if found.id == "orphaned-steps"]
+            cuts = tuple(replace(cut, offset=at) for cut, at in zip(cuts, at_cuts, strict=True))
+        orphans = zip(plan.state.orphans, cuts, strict=True)
+        plan.state.orphans = [orphaned._replace(cut=cut) for orphaned, cut in orphans]
+        report = replace(
+            plan.report,
+            files=self._origin.files,
+            records=self._origin.rows,
+            lost_bytes=self._origin.lost_bytes,
+            cuts=cuts,
+            outputs=tuple(relative(run.name, EVENT_FILE) for run in plan.outputs if run.files),
+        )
+        return plan._replace(report=report, findings=findings)
+
+    def _with_lines(self, plan: RunPlan) -> Iterator[Finding]:
+        verdicts = plan.state.verdicts
+        reruns = (rerun.attempt.segments[0] for rerun in (verdicts.reruns if verdicts else ()))
+        own = len(plan.run.findings)
+        yield from plan.findings[:own]
+        suspects = _Suspects(plan.outputs)
+        for found in plan.findings[own:]:
+            mark = None
+            if found.id == "orphaned-steps" and found.offset is not None:
+                mark = Mark(row_at(self._time_at(found.offset)))
+            elif found.id == "rerun":
+                mark = Mark(row_at(next(reruns).first_time))
+            elif found.id in _ABOUT_A_POINT:
+                mark = suspects.take(found)
+            file, line = (mark and self._origin.locate(mark)) or (found.file, None)
+            yield replace(found, file=file, line=line, offset=None, length=None)
+
+    def _time_at(self, offset: int) -> float:
+        return float(np.frombuffer(self._events.read(offset + TIME_AT, 8), "<f8")[0])
+
+
+class _Suspects:
+    """Finds the first point that a finding is about. Findings come in the order of the outputs."""
+
+    def __init__(self, outputs: list[OutputRun]) -> None:
+        self._outputs = outputs
+        self._marks: dict[bool, list[dict[str, Mark]]] = {}
+
+    def take(self, found: Finding) -> Mark | None:
+        is_value = found.id == "non-finite-value"
+        if is_value not in self._marks:
+            self._marks[is_value] = [_first_marks(run, is_value) for run in self._outputs]
+        for marks in self._marks[is_value]:
+            if found.tag in marks:
+                return marks.pop(found.tag)
+            if marks and found.tag is None:
+                first = min(marks.values())
+                marks.clear()
+                return first
+        return None
+
+
+def _first_marks(output: OutputRun, non_finite: bool) -> dict[str, Mark]:
+    """For each tag, its first point that is not finite, or else the first that goes back."""
+    marks: dict[str, Mark] = {}
+    last: dict[str, int] = {}
+    for chunk in chunks_of(output.chunks()):
+        rows = chunk.rows[chunk.rows["tag"] >= 0]
+        if non_finite:
+            rows = rows[(rows["dtype"] != INT64) & ~np.isfinite(rows["number"])]
+        rows = rows[np.argsort(rows["tag"], kind="stable")]
+        tags, starts = np.unique(rows["tag"], return_index=True)
+        for index, series in zip(tags.tolist(), np.split(rows, starts[1:]), strict=False):
+            tag, steps = chunk.tags[index], series["step"]
+            if not non_finite:
+                series = series[np.diff(steps, prepend=last.get(tag, steps[0])) < 0]
+                last[tag] = steps[-1]
+            if len(series) and tag not in marks:
+                marks[tag] = Mark(row_at(series["wall_time"][0]), int(series["step"][0]), tag)
+    return marks

@@ -1,0 +1,1 @@
+"""Changes logs where they lie."""

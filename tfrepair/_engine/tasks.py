@@ -1,0 +1,97 @@
+"""The tasks that several commands hand to the pipeline: write a run, name it, or do nothing."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from tfrepair._base.options import Options
+from tfrepair._base.progress import Advance, Progress
+from tfrepair._base.threads import map_in_order
+from tfrepair._base.workers import LARGE_JOB, Work
+from tfrepair._engine.outcome import Outcome
+from tfrepair._engine.pipeline import Task, process
+from tfrepair._format.file_names import is_event_file
+from tfrepair._history import OutputFile, RunPlan, with_orphans
+from tfrepair._storage.base import relative
+from tfrepair._storage.output.base import Part, Sink
+from tfrepair._storage.runs import Run
+
+_PROGRESS_STEP = 64 << 20
+
+
+def do_nothing(plan: RunPlan, work: Work) -> None:
+    """The task of a command that only wants the report."""
+
+
+@dataclass(frozen=True)
+class WriteRun:
+    """The task that writes a run's event files and sidecars, and returns their names."""
+
+    sink: Sink
+
+    def __call__(self, plan: RunPlan, work: Work) -> list[str]:
+        files = [(output.name, file) for output in plan.outputs for file in output.files]
+        threads = threads_for(plan, work)
+        with self.sink.unit() as unit:
+
+            def write(item: tuple[str, OutputFile]) -> None:
+                folder, file = item
+                # Each file gets its share of the threads, rounded up so that none idles at the end.
+                share = math.ceil(threads * file.source.size / max(plan.run.size, 1))
+                name, parts = relative(folder, file.name), parts_of(file, work)
+                unit.assemble(name, file.source, parts, share)
+
+            list(map_in_order(write, files, threads))
+            for sidecar in plan.run.sidecars:
+                unit.assemble(sidecar.name, sidecar, [(0, sidecar.size)])
+        return unit.names
+
+
+def names_of(plan: RunPlan, work: Work) -> list[str]:
+    """The task that only names the event files of a run."""
+    return [relative(output.name, file.name) for output in plan.outputs for file in output.files]
+
+
+def process_with_orphans(
+    runs: Sequence[Run],
+    options: Options,
+    task: Task[list[str]],
+    progress: Progress | None,
+    passes: int,
+) -> list[Outcome[list[str]]]:
+    """Like `process`, but the task also gets the runs `orphans-N`, and the reports list them."""
+    outcomes = process(runs, options, _WithOrphans(task), progress, passes)
+    for outcome in outcomes:
+        listed = outcome.report.outputs
+        written = {name for name in outcome.value or () if is_event_file(name.rpartition("/")[2])}
+        outputs = (*listed, *sorted(written.difference(listed)))
+        outcome.report = replace(outcome.report, outputs=outputs)
+    return outcomes
+
+
+@dataclass(frozen=True)
+class _WithOrphans:
+    task: Task[list[str]]
+
+    def __call__(self, plan: RunPlan, work: Work) -> list[str]:
+        return self.task(with_orphans(plan), work)
+
+
+def threads_for(plan: RunPlan, work: Work) -> int:
+    return work.threads if plan.run.size >= LARGE_JOB else 1
+
+
+def parts_of(file: OutputFile, work: Work) -> Iterator[Part]:
+    return _with_progress(file.parts(), work.advance) if work.advance else file.parts()
+
+
+def _with_progress(parts: Iterable[Part], advance: Advance) -> Iterator[Part]:
+    for part in parts:
+        if isinstance(part, bytes):
+            yield part
+            advance(len(part))
+            continue
+        for start in range(*part, _PROGRESS_STEP):
+            end = min(start + _PROGRESS_STEP, part[1])
+            yield start, end
+            advance(end - start)

@@ -1,1 +1,0 @@
-"""What the payloads mean: the schema, the kinds of series, and edits that keep all other bytes."""

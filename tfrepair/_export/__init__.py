@@ -1,1 +1,0 @@
-"""The surviving data as tables and media, in memory that does not grow with the log."""

@@ -1,0 +1,1 @@
+"""Applies decisions: finds the exact values that leave a run."""

@@ -1,0 +1,1 @@
+"""Reads each file once, and sums it up in blocks and segments."""

@@ -1,0 +1,174 @@
+"""The one full pass over a file: its damage, and its blocks grouped into segments."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfrepair._base.errors import TfrepairError
+from tfrepair._base.progress import Advance
+from tfrepair._base.threads import map_in_order
+from tfrepair._format.batch import Batch, Form, Tallies, add_up
+from tfrepair._format.foreign import foreign_format
+from tfrepair._history.index.blocks import Block, changed_meanwhile
+from tfrepair._history.index.damage import DamageLog
+from tfrepair._history.index.reader import read_batches
+from tfrepair._storage.base import StoredFile
+
+STRIPE = 16 << 20  # fixed, so that the result does not depend on the number of threads
+MAX_SEGMENTS = 200_000
+_MAX_KEPT_TALLIES = 100_000  # about 20 MB
+_SMALL_BLOCK = 128 << 10
+_MAX_SMALL_BLOCKS = 64
+
+
+class Stretch(NamedTuple):
+    """Blocks of one file with no sign of a restart among them."""
+
+    blocks: list[Block]
+    tallies: Tallies
+    start_step: int | None  # of its START
+
+
+class FileScan:
+    """What a file holds. `read` can be called again when the file has grown."""
+
+    def __init__(self, file: StoredFile) -> None:
+        self.file = file
+        self.stretches: list[Stretch] = []
+        self.damage = DamageLog()
+        self.foreign: str | None = None  # what the file is, if it is no event file
+        self.records = 0
+        self.end = 0  # of the last intact record
+
+    @property
+    def has_data(self) -> bool:
+        """Whether it holds more than the version and START that a writer opens with."""
+        blocks = (block.batch for stretch in self.stretches for block in stretch.blocks)
+        return any(b.records > (b.first_form in (Form.VERSION, Form.START)) for b in blocks)
+
+    def read(self, budget: "TallyBudget", threads: int, advance: Advance | None) -> None:
+        """Scan from the last intact record to the end of `self.file`."""
+        self.damage, self.foreign = self.damage.before(self.end), None
+        if self.stretches:  # earlier plans still hold these tallies
+            last = self.stretches[-1]
+            self.stretches[-1] = last._replace(tallies=dict(last.tallies))
+        for at, batch in _batches(self.file, self.end, threads):
+            if advance:
+                advance(batch.size)
+            begins_badly = batch.packed_gaps and at == 0 == next(batch.gaps()).offset
+            if begins_badly and self._is_foreign(has_records=True):
+                return
+            if batch.records:
+                self._add(Block(self.file, at, batch), budget)
+            if batch.packed_gaps:
+                self.damage.add(at, batch, self.end)
+        if self.file.size and not self.records:
+            self._is_foreign(has_records=not self.damage.begins_with_no_header)
+
+    def join_small_blocks(self, budget: "TallyBudget") -> None:
+        """Every `read` adds a block. Join them now and then, or the index would grow with time."""
+        blocks = self.stretches[-1].blocks if self.stretches else []
+        small: list[Block] = []
+        start = self.end
+        for block in reversed(blocks):
+            opens = block.batch.first_form in (Form.VERSION, Form.START)
+            is_plain = block.start + block.size == start and not block.batch.packed_gaps
+            if opens or not is_plain or block.size > _SMALL_BLOCK:
+                break
+            small.append(block)
+            start = block.start
+        if len(small) >= _MAX_SMALL_BLOCKS:
+            joined = [
+                Block(self.file, at, b) for at, b, _ in read_batches(self.file, start, self.end)
+            ]
+            if any(block.batch.packed_gaps for block in joined):
+                raise changed_meanwhile(self.file)
+            blocks[-len(small) :] = joined
+            budget.refund(small)
+            for block in joined:
+                budget.charge(block)
+
+    def _is_foreign(self, has_records: bool) -> bool:
+        self.foreign = foreign_format(self.file.read(0, min(self.file.size, 512)), has_records)
+        if self.foreign:
+            self.damage = DamageLog()
+        return bool(self.foreign)
+
+    def _add(self, block: Block, budget: "TallyBudget") -> None:
+        batch = block.batch
+        self.records += batch.records
+        self.end = max(end for _, end in block.ranges())
+        start_step = batch.first_step if batch.first_form == Form.START else None
+        last = self.stretches[-1] if self.stretches else None
+        # A writer's version and its START open one attempt, not two.
+        if (
+            last is None
+            or batch.first_form == Form.VERSION
+            or (start_step is not None and (last.tallies or last.start_step is not None))
+        ):
+            if len(self.stretches) == MAX_SEGMENTS:
+                raise TfrepairError(
+                    f"{self.file.location}: over the limit of {MAX_SEGMENTS:,} restarts in a file"
+                )
+            self.stretches.append(Stretch([block], batch.tallies(), start_step))
+        else:
+            last.blocks.append(block)
+            add_up([batch.tallies()], last.tallies)
+            if start_step is not None:
+                self.stretches[-1] = last._replace(start_step=start_step)
+        budget.charge(block)
+
+
+class TallyBudget:
+    """Keeps the index of a run small, however many tags its blocks hold."""
+
+    def __init__(self) -> None:
+        self._left = _MAX_KEPT_TALLIES
+        self._names: dict[tuple[bytes, ...], tuple[bytes, ...]] = {}
+
+    def charge(self, block: Block) -> None:
+        batch = block.batch
+        self._left -= len(batch.tags)
+        if self._left < 0:
+            block.forget_tallies()
+        elif block.start:
+            shared = self._names.setdefault
+            tags, plugins = shared(batch.tags, batch.tags), shared(batch.plugins, batch.plugins)
+            block.batch = batch._replace(tags=tags, plugins=plugins)
+
+    def refund(self, blocks: list[Block]) -> None:
+        self._left += sum(len(block.batch.tags) for block in blocks)
+
+
+def _batches(file: StoredFile, start: int, threads: int) -> Iterator[tuple[int, Batch]]:
+    """Scan stripes side by side, each from the first record that it finds.
+
+    That record could lie inside another's payload. So a stripe counts only if it begins where the
+    one before it ended; otherwise it is scanned again from there.
+    """
+
+    def stripe(begin: int, stop: int, lost: bool) -> list[tuple[int, Batch]]:
+        return [(at, batch) for at, batch, _ in read_batches(file, begin, stop, lost=lost)]
+
+    def guess(begin: int) -> list[tuple[int, Batch]]:
+        return stripe(begin, min(begin + STRIPE, file.size), begin > start)
+
+    if file.size - start <= STRIPE:
+        yield from guess(start)
+        return
+    begins = range(start, file.size, STRIPE)
+    at, lost = start, False
+    for begin, batches in zip(begins, map_in_order(guess, begins, threads), strict=True):
+        if begin > start and (at, lost) != (begin, True):
+            joined = None if lost else _from_record(batches, at)
+            batches = joined or stripe(at, min(begin + STRIPE, file.size), lost)
+        yield from batches
+        if batches:
+            at, lost = batches[-1][0] + batches[-1][1].size, batches[-1][1].lost
+
+
+def _from_record(batches: list[tuple[int, Batch]], at: int) -> list[tuple[int, Batch]] | None:
+    """The batches from `at` on, if one begins there with a record."""
+    for index, (begin, batch) in enumerate(batches):
+        if begin == at and batch.records:
+            return batches[index:]
+    return None

@@ -1,0 +1,1 @@
+"""Decides, from summaries, which folders hold launches of one job."""

@@ -1,0 +1,1 @@
+"""Lays out what survives as runs and files, with the findings that say why."""

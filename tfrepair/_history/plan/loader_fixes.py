@@ -1,0 +1,150 @@
+"""Arranges what survives so that TensorBoard's loaders show all of it, in order."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from tfrepair._base.report import Finding, finding
+from tfrepair._base.words import counted, quoted, some_of
+from tfrepair._format.batch import MIN_STEP, Form, Rows
+from tfrepair._format.file_names import names_in_order
+from tfrepair._format.kinds import spell
+from tfrepair._format.rewrite import VERSION, version_record
+from tfrepair._history.index.segments import Segment
+from tfrepair._history.plan.stream import OutputFile, Patch
+
+_TENSOR_FORMS = 1 << Form.TENSOR | 1 << Form.SCALAR_TENSOR | 1 << Form.NO_VALUE
+_MAX_LISTED = 10
+
+
+def files_of(segments: Iterable[Segment]) -> list[OutputFile]:
+    """Group segments, which are in their true order, into files in theirs."""
+    files: dict[str, OutputFile] = {}
+    for segment in segments:
+        if segment.file.name not in files:
+            files[segment.file.name] = OutputFile(segment.file, [])
+        files[segment.file.name].segments.append(segment)
+    for file in files.values():
+        if len(file.segments) > 1:
+            file.segments.sort(key=lambda segment: segment.offset)
+    return list(files.values())
+
+
+def _about(file: OutputFile, run: str, id: str, message: str, **details: int | str) -> Finding:
+    source = file.source
+    return finding(id, message, path=source.path, run=run, file=source.name, **details)  # type: ignore[arg-type]
+
+
+def order_files(files: list[OutputFile], run: str, is_cut: bool) -> Iterator[Finding]:
+    """Make the names sort in the true order, unless the run is fine as it is."""
+    by_name = sorted(files, key=lambda file: file.name)
+    if by_name == files:
+        return
+    matters = _steps_back(by_name) > _steps_back(files)
+    if matters:
+        moved = [named for named, true in zip(by_name, files, strict=True) if named is not true]
+        message = (
+            f"{counted(len(moved), 'file')} sort by name in another order than they were written, "
+            "so loaders show their steps out of order; repair renames them"
+        )
+        yield _about(moved[0], run, "file-order", message, count=len(moved))
+    if matters or is_cut:
+        for file, name in zip(files, names_in_order([file.name for file in files]), strict=True):
+            file.name = name
+    else:
+        files[:] = by_name
+
+
+def _steps_back(files: Sequence[OutputFile]) -> int:
+    last: dict[bytes, int] = {}
+    count = 0
+    for file in files:
+        for tag, tally in file.tallies.items():
+            count += tally.first < last.get(tag, MIN_STEP)
+            last[tag] = tally.last
+    return count
+
+
+def _first_row(rows: Rows, mask: bytes) -> bytes:
+    return b"\1" + bytes(len(rows) - 1)
+
+
+def _drop_first_record(segment: Segment, index: int) -> None:
+    segment.remove(lambda span: span.split_rows(_first_row), [index])
+
+
+def settle_version(file: OutputFile, run: str) -> Iterator[Finding]:
+    """Without version 2, the Python loaders purge whenever a step goes down, on any axis."""
+    wrong = [
+        segment
+        for segment in file.segments
+        if (batch := segment.spans[0].block.batch).first_form == Form.VERSION
+        and batch.version != VERSION
+    ]
+    first = file.segments[0]
+    if first.spans[0].block.batch.version != VERSION:
+        file.header = version_record(first.first_time)
+    for segment in wrong:
+        _drop_first_record(segment, 0)
+    if wrong or (file.header and first.is_first):
+        message = (
+            f"it does not declare {VERSION.decode()}, so the Python loaders may drop good points; "
+            "repair adds that"
+        )
+        yield _about(file, run, "missing-version", message)
+
+
+def drop_harmful_starts(files: Sequence[OutputFile], run: str) -> Iterator[Finding]:
+    """Play the Python loaders' purge over what survives.
+
+    One of them obeys every START, but spares tensors and graphs. The other spares nothing, but
+    ignores a run's first START.
+    """
+    if all(segment.start_step is None for file in files for segment in file.segments):
+        return
+    highest = highest_plain = MIN_STEP - 1
+    seen_start = False
+    for file in files:
+        harmful = []
+        for segment in file.segments:
+            for index, span in enumerate(segment.spans):
+                batch = span.block.batch
+                if batch.first_form == Form.START:
+                    if batch.first_step <= (highest if seen_start else highest_plain):
+                        harmful.append((span.block.file_offset(0), batch.first_step))
+                        _drop_first_record(segment, index)
+                    else:
+                        seen_start = True
+                for form, other in span.others().items():
+                    if form in (Form.GRAPH, Form.RUN_METADATA):
+                        highest = max(highest, other.high)
+            for tally in segment.tallies.values():
+                highest = max(highest, tally.high)
+                if tally.forms & ~_TENSOR_FORMS:
+                    highest_plain = max(highest_plain, tally.high)
+        if harmful:
+            offset, step = harmful[0]
+            message = (
+                f"a START at step {step:,} makes the Python loaders drop good points; "
+                "repair removes it"
+            )
+            yield _about(file, run, "harmful-start", message, offset=offset, count=len(harmful))
+
+
+def respell_tags(file: OutputFile, run: str) -> Iterator[Finding]:
+    bad: dict[bytes, int] = {}
+    for segment in file.segments:
+        for tag, tally in segment.logged.items():
+            if not tag.isascii() and spell(tag).encode() != tag:
+                bad[tag] = bad.get(tag, 0) + tally.points
+    if not bad:
+        return
+    for span in file.spans:
+        if present := frozenset(bad.keys() & span.tallies().keys()):
+            file.patches[span] = Patch(respell=present)
+    tags = list(bad)
+    cure = "which stops the loaders; repair spells the bad bytes as \\xNN"
+    for tag in tags[:_MAX_LISTED]:
+        message = f"the tag {quoted(spell(tag))} is not UTF-8, {cure}"
+        yield _about(file, run, "invalid-tag", message, tag=spell(tag), count=bad[tag])
+    if rest := tags[_MAX_LISTED:]:
+        message = f"the tags {some_of([spell(tag) for tag in rest])} are not UTF-8, {cure}"
+        yield _about(file, run, "invalid-tag", message, count=sum(bad[tag] for tag in rest))

@@ -1,0 +1,1 @@
+"""Decides, from summaries, which history each attempt belongs to and where it took over."""

@@ -1,0 +1,83 @@
+"""Sorts attempts into those that trained the job, and side processes such as evaluations."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from tfrepair._history.restarts.attempts import Attempt, interval_of, seconds_per_step
+
+_RECENT_STAGES = 16  # how many a new attempt is tried against, besides the largest
+_MIN_LATER_STAGE_STEPS = 10
+
+
+class Stage:
+    """Attempts that write the same main curves: training, say, or fine-tuning under new tags."""
+
+    def __init__(self, first: Attempt) -> None:
+        self.attempts = [first]
+        self.fullest = first
+        self.steps = first.steps
+        self.can_rerun = True
+
+    def admits(self, new: Attempt) -> bool:
+        model = self.fullest
+        shared = sum(tag in model.curves for tag in new.curves)
+        if 2 * shared <= min(len(model.curves), len(new.curves)):
+            return False
+        if new.steps == 1 and not new.start_step:
+            return all(tag in new.curves for tag in model.leading)
+        return new.writes_most(model.leading) or self._resumes_by_start(new)
+
+    def _resumes_by_start(self, new: Attempt) -> bool:
+        """A START makes up for missing curves, but not for new ones: that is fine-tuning."""
+        tag, model = new.leading[0], self.fullest
+        if not new.start_step or tag not in model.leading or new.tags - model.tags:
+            return False
+        late = new.curves[tag].first - new.start_step
+        is_midway = new.start_step > self.attempts[0].curves.get(tag, model.curves[tag]).first
+        return is_midway and 0 <= late <= 3 * interval_of(model.curves[tag])
+
+    def add(self, new: Attempt) -> None:
+        self.attempts.append(new)
+        self.steps += new.steps
+        if new.points > self.fullest.points:
+            self.fullest = new
+
+
+def training_stages(attempts: Sequence[Attempt], one_writer: bool) -> list[Stage]:
+    """The stages whose curves are evidence. The attempts of all others are side processes."""
+    stages: list[Stage] = []
+    recent: deque[Stage] = deque(maxlen=_RECENT_STAGES)
+    largest: Stage | None = None
+    for attempt in attempts:
+        if not attempt.curves:
+            continue
+        candidates = sorted((largest, *recent) if largest else (), key=lambda s: -s.fullest.points)
+        stage = next((stage for stage in candidates if one_writer or stage.admits(attempt)), None)
+        if stage:
+            stage.add(attempt)
+        else:
+            stage = Stage(attempt)
+            stages.append(stage)
+            recent.append(stage)
+        if largest is None or stage.fullest.points > largest.fullest.points:
+            largest = stage
+    if not stages:
+        return []
+    # An evaluation can log as much as the training did, but it cannot come first.
+    most = max(stage.steps for stage in stages)
+    main = next(stage for stage in stages if 4 * stage.steps >= most)
+    return [stage for stage in stages if _is_training(stage, main, stage is largest)]
+
+
+def _is_training(stage: Stage, main: Stage, is_largest: bool) -> bool:
+    if stage is main or stage.attempts[-1].closed <= main.attempts[0].opened:
+        return True
+    if stage.attempts[0].opened < main.attempts[-1].closed and not is_largest:
+        return False
+    # An evaluation of old checkpoints is short, or races through the steps.
+    stage.can_rerun = False
+    return stage.fullest.steps >= _MIN_LATER_STAGE_STEPS and 4 * _pace(stage) >= _pace(main)
+
+
+def _pace(stage: Stage) -> float:
+    return seconds_per_step(stage.fullest.curves[stage.fullest.leading[0]])

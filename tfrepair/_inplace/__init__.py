@@ -1,1 +1,0 @@
-"""Replaces event files where they lie, and keeps the originals so that `undo` can restore them."""

@@ -1,1 +1,0 @@
-"""What `inspect` shows: a survey of the logs, and the page that draws it."""

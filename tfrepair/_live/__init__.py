@@ -1,1 +1,0 @@
-"""Follows logs that are still being written, and mirrors them."""

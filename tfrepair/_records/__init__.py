@@ -1,1 +1,0 @@
-"""Bytes in; batches of records and spans of damage out. Nothing here decides what survives."""

@@ -1,0 +1,1 @@
+"""The surviving values as arrays."""

@@ -1,0 +1,81 @@
+"""The surviving stream as values: numpy columns for scalars, and messages for the rest."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrepair._format.batch import ROW_FIELDS, Form
+from tfrepair._format.kinds import kind_of, spell
+from tfrepair._format.scanner import payload_at, scan_whole
+from tfrepair._format.schema import Event
+from tfrepair._format.tensors import INT64, UINT64
+from tfrepair._history import OutputRun
+
+ROW = np.dtype(ROW_FIELDS)
+
+
+class Chunk(NamedTuple):
+    """Whole records, with a row for each value. `rows["tag"]` indexes `tags`, or is -1."""
+
+    records: bytes
+    rows: NDArray[np.void]
+    tags: list[str]
+
+    def has_tag(self, wanted: Collection[str]) -> NDArray[np.bool_]:
+        """For each row, whether its tag is wanted."""
+        by_index = np.array([tag in wanted for tag in self.tags] + [False])
+        result: NDArray[np.bool_] = by_index[self.rows["tag"]]
+        return result
+
+    def is_number(self) -> NDArray[np.bool_]:
+        """For each row, whether `number` and `dtype` hold its value."""
+        result: NDArray[np.bool_] = self.rows["dtype"] != 0
+        return result
+
+    def event(self, row: int) -> Any:
+        return Event.FromString(payload_at(self.records, int(self.rows["offset"][row])))
+
+
+class Point(NamedTuple):
+    tag: str
+    step: int
+    wall_time: float
+    value: Any  # a `Summary.Value`
+
+
+def kinds_in(output: OutputRun) -> dict[str, str]:
+    """The kind of each surviving tag, in the order in which they first appear."""
+    return {spell(tag): kind_of(tag, tally) for tag, tally in output.tallies().items()}
+
+
+def chunks_of(stream: Iterable[bytes]) -> Iterator[Chunk]:
+    """`stream` is `OutputRun.chunks()`, or any other whole, valid records."""
+    for records in stream:
+        for at, batch in scan_whole(records):
+            rows = np.frombuffer(batch.rows().packed, ROW)
+            yield Chunk(records[at : at + batch.size], rows, [spell(tag) for tag in batch.tags])
+
+
+def as_doubles(rows: NDArray[np.void]) -> NDArray[np.float64]:
+    """The rows' numbers. This rounds 64-bit integers, whose exact bits stay in `rows["number"]`."""
+    numbers = np.array(rows["number"], np.float64)
+    for dtype, code in ((INT64, np.int64), (UINT64, np.uint64)):
+        integers = rows["dtype"] == dtype
+        if integers.any():
+            numbers[integers] = numbers[integers].view(code)
+    return numbers
+
+
+def points_in(chunk: Chunk, chosen: NDArray[np.bool_]) -> Iterator[Point]:
+    """Parse the values of the chosen rows, and no others."""
+    offsets = np.ascontiguousarray(chunk.rows["offset"])
+    rows = np.flatnonzero(chosen & (chunk.rows["form"] < Form.EMPTY))
+    firsts = np.searchsorted(offsets, offsets[rows])
+    parsed, event = -1, None
+    for row, first in zip(rows.tolist(), firsts.tolist(), strict=True):
+        if event is None or first != parsed:
+            parsed, event = first, chunk.event(row)
+        tag = chunk.tags[chunk.rows["tag"][row]]
+        yield Point(tag, event.step, event.wall_time, event.summary.value[row - first])

@@ -1,0 +1,142 @@
+"""Chooses values by tag and kind. One tag can hold several kinds, as PyTorch allows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrepair._base.errors import TfrepairError
+from tfrepair._base.options import as_tuple, matches_any, one_of
+from tfrepair._base.report import Finding, finding
+from tfrepair._base.threads import map_in_order
+from tfrepair._base.words import counted, quoted
+from tfrepair._base.workers import Work
+from tfrepair._format.batch import Form, Tally
+from tfrepair._format.kinds import kind_of, spell
+from tfrepair._format.values import MalformedValue
+from tfrepair._history import OutputFile, OutputRun, RunPlan, Span
+from tfrepair._series.numbers import Points, points_of
+from tfrepair._series.points import Chunk, Point, chunks_of, points_in
+
+_ALIASES = {"compressedhistograms": "distributions", "pr-curves": "pr_curves", "audios": "audio"}
+_OWN_KINDS = {
+    1 << Form.SIMPLE: "scalars",
+    1 << Form.HISTOGRAM: "histograms",
+    1 << Form.IMAGE: "images",
+    1 << Form.AUDIO: "audio",
+}
+_TENSORS = 1 << Form.SCALAR_TENSOR | 1 << Form.TENSOR
+_NO_VALUE = 1 << Form.NO_VALUE
+_SETTINGS = "_hparams_/session_start_info"  # its siblings only describe the experiment
+_WORTH_THREADS = 8 << 20
+_MAX_THREADS = 3  # more would outrun the caller, and only hold memory
+
+
+class Selection(NamedTuple):
+    kinds: frozenset[str]
+    tags: tuple[str, ...] = ()  # globs; none selects every tag
+    all_hparams: bool = False  # whatever the globs
+
+
+def kinds_from(given: str | Iterable[str], allowed: tuple[str, ...]) -> frozenset[str]:
+    """The kinds in a comma list, or in several. `all` stands for all that are allowed."""
+    words = [word.strip() for part in as_tuple(given) for word in part.split(",") if word.strip()]
+    if not words:
+        raise TfrepairError(f"kinds is empty; give all, or some of {', '.join(allowed)}")
+    aliases = {kind.removesuffix("s"): kind for kind in allowed} | _ALIASES
+    kinds = {one_of("kinds", aliases.get(word.lower(), word), ("all", *allowed)) for word in words}
+    return frozenset(allowed if "all" in kinds else kinds)
+
+
+def _kinds_of(tag: bytes, tally: Tally) -> list[tuple[str, int]]:
+    """Each kind with its forms. TF1's tell their own, and a tensor has its tag's first metadata."""
+    found = [(kind, form) for form, kind in _OWN_KINDS.items() if tally.forms & form]
+    if rest := tally.forms & (_TENSORS | _NO_VALUE):
+        kind = kind_of(tag, tally._replace(forms=rest & _TENSORS))
+        if forms := rest if kind == "hparams" else rest & _TENSORS:
+            found.append((kind, forms))
+    return found
+
+
+def _load(item: tuple[OutputFile, Span]) -> list[Chunk]:
+    file, span = item
+    return list(chunks_of([file.read(span)]))
+
+
+class Contents:
+    """The chosen values of one run, and a count of those that had to be left out."""
+
+    def __init__(self, output: OutputRun, selection: Selection) -> None:
+        self.output = output
+        self.matched = False  # whether any tag matches the globs, whatever its kind
+        self._forms: dict[str, dict[str, int]] = {}  # by kind and tag, a bit for each Form
+        self._malformed: dict[str, tuple[int, str]] = {}
+        self.sizes: Counter[str] = Counter()  # each tag's values, of whatever kind
+        for raw, tally in output.tallies().items():
+            tag = spell(raw)
+            matches = not selection.tags or matches_any(tag, selection.tags)
+            self.matched |= matches
+            self.sizes[tag] += tally.points
+            if tag.startswith("_hparams_/"):
+                matches = tag == _SETTINGS and (matches or selection.all_hparams)
+            for kind, forms in _kinds_of(raw, tally) if matches else ():
+                if kind in selection.kinds:
+                    by_tag = self._forms.setdefault(kind, {})
+                    by_tag[tag] = by_tag.get(tag, 0) | forms
+        self.scalar_codes = {tag: code for code, tag in enumerate(self.tags("scalars"))}
+
+    def tags(self, kind: str) -> list[str]:
+        """In the order in which they first appear."""
+        return list(self._forms.get(kind, ()))
+
+    def chunks(self, work: Work) -> Iterator[Chunk]:
+        """The next few are read and scanned in threads while the caller deals with this one."""
+        files = self.output.files if self._forms else ()
+        spans = [(file, span) for file in files for span in file.spans]
+        is_large = sum(span.block.size for _, span in spans) > _WORTH_THREADS
+        threads = min(work.threads, _MAX_THREADS) if is_large else 1
+        for chunk in chain.from_iterable(map_in_order(_load, spans, threads)):
+            yield chunk
+            if work.advance:
+                work.advance(len(chunk.records))
+
+    def _rows_of(self, kind: str, chunk: Chunk) -> NDArray[np.bool_]:
+        by_tag = self._forms.get(kind, {})
+        forms = np.array([by_tag.get(tag, 0) for tag in chunk.tags] + [0], np.uint16)
+        result: NDArray[np.bool_] = (forms[chunk.rows["tag"]] >> chunk.rows["form"] & 1) != 0
+        return result
+
+    def scalars(self, chunk: Chunk, codes: Mapping[str, int] | None = None) -> Points:
+        """A point's tag is given by `codes`, or else by `scalar_codes`."""
+        codes = self.scalar_codes if codes is None else codes
+        chosen, is_number = self._rows_of("scalars", chunk), chunk.is_number()
+        if (wrong := chosen & ~is_number).any():
+            for point in points_in(chunk, wrong):
+                self.leave_out(point, MalformedValue("a scalar's tensor is not one real number"))
+        chosen &= is_number
+        rows = chunk.rows if chosen.all() else chunk.rows.compress(chosen)
+        by_index = np.array([codes.get(tag, -1) for tag in chunk.tags], np.int32)
+        return points_of(rows, by_index[rows["tag"]])
+
+    def values(self, kind: str, chunk: Chunk) -> Iterator[Point]:
+        if kind in self._forms and (chosen := self._rows_of(kind, chunk)).any():
+            yield from points_in(chunk, chosen)
+
+    def leave_out(self, point: Point, error: MalformedValue) -> None:
+        count, cause = self._malformed.get(point.tag, (0, f"at step {point.step:,}, {error}"))
+        self._malformed[point.tag] = count + 1, cause
+
+    def findings(self, plan: RunPlan) -> Iterator[Finding]:
+        for tag, (count, cause) in self._malformed.items():
+            yield finding(
+                "malformed-value",
+                f"{counted(count, 'value')} of {quoted(tag)} left out: {cause}; "
+                "tfrepair.EventReader gives every value as it was written",
+                path=plan.run.path,
+                run=plan.run.name,
+                tag=tag,
+                count=count,
+            )

@@ -1,0 +1,130 @@
+"""Writes a table as Parquet. An empty cell is null, which is not NaN."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from tfrepair._base.errors import require
+from tfrepair._series.numbers import Numbers, dtype_for, is_rounded, order_by_tag
+from tfrepair._series.tables.arrow import EXACT, array_of, coded, exact_integers, pa, strings_of
+from tfrepair._series.tables.names import column_names
+from tfrepair._series.tables.table import FLAGS, TEXT, Batch, Cells, Column, Labels, Write
+
+_GROUP_CELLS = 8 << 20  # in a row group; an empty one takes memory too
+# The writer keeps about 1 kB for each column of each group. So that very wide tables need few
+# groups, theirs are larger, and it is handed their cells as 2-byte indices. The file is the same.
+_VERY_WIDE = 256
+_INDEX = np.int16
+
+
+@contextmanager
+def open_parquet(file: BinaryIO, columns: Sequence[Column]) -> Iterator[Write]:
+    groups = _RowGroups(columns)
+    writer = require("pyarrow.parquet", "tables").ParquetWriter(
+        file,
+        groups.schema,
+        store_schema=False,  # readers then see plain columns, however they were handed over
+        use_dictionary=[column.name for column in columns if column.holds == TEXT],
+        write_statistics=not groups.very_wide,
+    )
+
+    def write(batch: Batch) -> None:
+        for start, end in batch.slices(groups.max_rows, _GROUP_CELLS):
+            writer.write_table(groups.table(batch, start, end), groups.max_rows)
+
+    try:
+        yield write
+    except BaseException:
+        with suppress(Exception):  # on a full disk this fails too, and would hide the cause
+            writer.close()
+        raise
+    writer.close()
+
+
+class _RowGroups:
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self.very_wide = len(columns) > _VERY_WIDE
+        cells = _GROUP_CELLS * 8 if self.very_wide else _GROUP_CELLS
+        self.max_rows = max(cells // len(columns), 1)
+        if self.very_wide:
+            self.max_rows = min(self.max_rows, np.iinfo(_INDEX).max)
+        # Where a column's dtype rounds some integers, one more at the table's end holds them.
+        rounded = [name for name, holds in columns if holds > 0 and is_rounded(holds)]
+        exact = column_names(rounded, [column.name for column in columns], "exact")
+        fields = [(column.name, self._type_of(column)) for column in columns]
+        self.schema = pa.schema(fields + [(name, EXACT) for name in exact])
+
+    def _type_of(self, column: Column) -> Any:
+        if column.holds == TEXT:
+            return pa.dictionary(pa.int32(), pa.string())
+        if column.holds == FLAGS:
+            return pa.bool_()
+        plain = pa.type_for_alias(dtype_for(column.holds))
+        return pa.dictionary(pa.from_numpy_dtype(_INDEX), plain) if self.very_wide else plain
+
+    def table(self, batch: Batch, start: int, end: int) -> Any:
+        arrays, exact, size = [], [], end - start
+        for column, (rows, values) in zip(
+            self._columns, self._parts(batch, start, end), strict=True
+        ):
+            if isinstance(values, Labels):
+                arrays.append(_of_labels(values, column.holds))
+                continue
+            arrays.append(self._of_numbers(rows, values.cast(column.holds), size))
+            if is_rounded(column.holds):
+                exact.append(exact_integers(Numbers(*(_placed(rows, v, size) for v in values))))
+        return pa.Table.from_arrays(arrays + exact, schema=self.schema)
+
+    def _parts(self, batch: Batch, start: int, end: int) -> Iterator[tuple[Any, Numbers | Labels]]:
+        """Each column's values, and the rows that they are in."""
+        for column in batch.dense:
+            if isinstance(column, Labels):
+                yield None, Labels(column.codes[start:end], column.values)
+            else:
+                rows = np.flatnonzero(column.types[start:end])
+                yield (
+                    rows,
+                    column.at(slice(start, end) if len(rows) == end - start else start + rows),
+                )
+        if batch.cells is not None:
+            sparse = len(self._columns) - len(batch.dense)
+            yield from _by_column(batch.cells.between(start, end), sparse)
+
+    def _of_numbers(self, rows: Any, values: Any, size: int) -> Any:
+        valid = None if len(rows) == size else _placed(rows, np.ones(len(rows), bool), size)
+        if not self.very_wide:
+            return array_of(_placed(rows, values, size), valid)
+        indices = _placed(rows, np.arange(len(rows), dtype=_INDEX), size)
+        return coded(indices, array_of(values), valid)
+
+
+def _by_column(cells: Cells, count: int) -> Iterator[tuple[Any, Numbers]]:
+    order = order_by_tag(cells.columns, count)
+    rows, numbers = cells.rows[order], cells.numbers.at(order)
+    start = 0
+    for end in np.bincount(cells.columns, minlength=count).cumsum().tolist():
+        yield rows[start:end], numbers.at(slice(start, end))
+        start = end
+
+
+def _placed(rows: Any, values: Any, size: int) -> Any:
+    if len(rows) == size:
+        return values
+    column = np.zeros(size, values.dtype)
+    column[rows] = values
+    return column
+
+
+def _of_labels(labels: Labels, holds: int) -> Any:
+    valid = np.array([value is not None for value in labels.values], bool)[labels.codes]
+    if holds == FLAGS:
+        return array_of(np.array(labels.values, bool)[labels.codes], valid)
+    # The writer keeps a dictionary only if its values differ.
+    distinct: dict[str, int] = {}
+    texts = (value if isinstance(value, str) else json.dumps(value) for value in labels.values)
+    codes = [distinct.setdefault(text, len(distinct)) for text in texts]
+    return coded(np.array(codes, np.int32)[labels.codes], strings_of(list(distinct)), valid)

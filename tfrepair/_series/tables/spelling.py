@@ -1,0 +1,69 @@
+"""Numbers and text as CSV and JSON spell them."""
+
+import json
+import math
+import re
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from tfrepair._series.numbers import FLOAT, HUGE, NATURAL, NEGATIVE, Numbers
+from tfrepair._series.tables.table import Label
+
+# Leading apostrophes count too, so that taking one off always gives back the text.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@\uff0b\uff0d\uff1d\uff20])")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^\s|\s$|^$')
+_NON_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+
+
+def spreadsheet_safe(text: str) -> str:
+    """The text, behind an apostrophe if a spreadsheet would take it for a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def csv_cell(value: Label) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else json.dumps(value)
+    text = spreadsheet_safe(value)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def json_cell(value: Label) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        value = json.dumps(value)
+    return orjson.dumps(value).decode() if isinstance(value, str) else json.dumps(value)
+
+
+def spelled(numbers: Numbers, quote: str = "") -> list[str]:
+    """The shortest digits that read back exactly. `quote` goes around NaN and the infinities."""
+    present = numbers.joined_types()
+    texts = np.full(len(numbers.bits), "", object)
+    for types, dtype in ((FLOAT, np.float64), (NATURAL | NEGATIVE, np.int64), (HUGE, np.uint64)):
+        if present & types:
+            chosen = (numbers.types & types) != 0
+            values = numbers.bits[chosen].view(dtype)
+            words = _floats(values, quote) if types == FLOAT else _digits(values)
+            if len(words) == len(texts):
+                return words
+            texts[chosen] = objects(words)
+    result: list[str] = texts.tolist()
+    return result
+
+
+def objects(texts: list[str]) -> NDArray[np.object_]:
+    return np.fromiter(texts, object, len(texts))
+
+
+def _digits(values: NDArray[np.generic]) -> list[str]:
+    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode().split(",")
+
+
+def _floats(values: NDArray[np.generic], quote: str) -> list[str]:
+    """As `repr` spells them, but many times faster. orjson's exponents vary with its version."""
+    words = _digits(values)
+    sizes = np.abs(values)
+    odd = np.flatnonzero(~((sizes >= 1e-4) & (sizes < 1e16)) & (sizes != 0))
+    for index, word in zip(odd.tolist(), map(repr, values[odd].tolist()), strict=True):
+        words[index] = f"{quote}{_NON_FINITE[word]}{quote}" if word in _NON_FINITE else word
+    return words

@@ -1,1 +1,0 @@
-"""A fake TensorBoard backend over fixtures or logs."""

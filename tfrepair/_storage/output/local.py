@@ -1,0 +1,146 @@
+"""OUT on a local disk.
+
+A new OUT is staged beside its place, and appears with one rename. An existing one is staged
+inside itself, since it may be a mount point. Whatever a killed command leaves is either in the
+staging folder, which the next one clears, or in the manifest.
+"""
+
+import os
+import posixpath
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._storage.base import OWN_PREFIX
+from tfrepair._storage.output import guard, manifest
+from tfrepair._storage.output.locks import lock_folder, no_interrupts
+from tfrepair._storage.output.staging import StagingSink, sync_folder
+from tfrepair._storage.runs import Run
+
+_STAGING = f"{OWN_PREFIX}staging"
+
+
+@contextmanager
+def open_local_output(
+    out: str, runs: Sequence[Run], overwrite: bool, gets_event_files: bool
+) -> Iterator["LocalOutput"]:
+    if not out:
+        raise TfrepairError("the output folder has an empty name")
+    guard.refuse_overlap(out, {run.path for run in runs}, gets_event_files)
+    with ExitStack() as cleanup:
+        try:
+            exists = os.path.lexists(out)
+            listed = guard.replaceable_files(out, overwrite) if exists else set()
+            if listed:
+                guard.refuse_links_into(out, (file.location for run in runs for file in run.files))
+            parent, name = os.path.split(os.path.abspath(out))
+            staging = os.path.join(
+                *((out, _STAGING) if exists else (parent, f".{name[:100]}{_STAGING}"))
+            )
+            cleanup.callback(_remove_if_empty, _missing_folders(parent))
+            os.makedirs(staging, exist_ok=True)
+            cleanup.enter_context(lock_folder(staging, f"{out}: another tfrepair is writing to it"))
+            output = LocalOutput(out, staging, listed, exists)
+            cleanup.callback(output.clear_staging)
+            for leftover in os.listdir(staging):
+                _remove(os.path.join(staging, leftover))
+        except OSError as error:
+            raise TfrepairError(explain(error, out)) from None
+        yield output
+
+
+class LocalOutput:
+    def __init__(self, out: str, staging: str, listed: set[str], exists: bool) -> None:
+        self.sink = StagingSink(staging, out)
+        self._out, self._staging, self._listed, self._exists = out, staging, listed, exists
+
+    def publish(self, names: Iterable[str]) -> None:
+        files = set(names)
+        try:
+            with no_interrupts():
+                self.sink.reveal(files)
+                _prune_and_sync(self._staging, files)
+                if self._exists:
+                    self._replace_contents(files)
+                else:
+                    self._write_manifest(self._staging, files)
+                    os.rename(self._staging, self._out)
+                    sync_folder(os.path.dirname(self._staging))
+        except OSError as error:
+            raise TfrepairError(explain(error, self._out)) from None
+
+    def clear_staging(self) -> None:
+        with no_interrupts():
+            shutil.rmtree(self._staging, ignore_errors=True)
+
+    def _replace_contents(self, files: set[str]) -> None:
+        out, listed = self._out, self._listed
+        folders = manifest.folders_of(files)
+        taken = [name for name in files if os.path.lexists(os.path.join(out, name))]
+        for folder in folders | manifest.folders_of(listed):
+            path = os.path.join(out, folder)
+            if os.path.islink(path) or (folder in folders and os.path.isfile(path)):
+                taken.append(folder)
+        guard.refuse_foreign(out, taken, listed)
+
+        self._write_manifest(out, files | listed)
+        for name in listed - files:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                os.unlink(os.path.join(out, name))
+        stale = sorted(manifest.folders_of(listed) - folders, reverse=True)
+        _remove_if_empty([os.path.join(out, folder) for folder in stale])
+        _move_into(self._staging, out)
+        if listed - files:
+            self._write_manifest(out, files)
+
+    def _write_manifest(self, folder: str, files: set[str]) -> None:
+        with self.sink.unit() as unit:
+            unit.write(manifest.NAME, manifest.encode(files))
+        if folder != self._staging:
+            os.replace(*(os.path.join(place, manifest.NAME) for place in (self._staging, folder)))
+        sync_folder(folder)
+
+
+def _prune_and_sync(staging: str, files: set[str]) -> None:
+    """Remove the empty folders that failed runs left, and sync the others."""
+    needed = manifest.folders_of(files)
+    parents = {posixpath.dirname(folder) for folder in needed} | {""}
+    for parent in parents:
+        for entry in list(os.scandir(os.path.join(staging, parent))):
+            name = posixpath.join(parent, entry.name)
+            if name not in needed and name not in files:
+                _remove(entry.path)
+    for folder in needed:
+        sync_folder(f"{staging}/{folder}")
+
+
+def _move_into(source: str, target: str) -> None:
+    for entry in list(os.scandir(source)):
+        destination = os.path.join(target, entry.name)
+        if entry.is_dir() and os.path.isdir(destination):
+            _move_into(entry.path, destination)
+        else:
+            os.replace(entry.path, destination)
+    sync_folder(target)
+
+
+def _remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    else:
+        os.unlink(path)
+
+
+def _missing_folders(path: str) -> list[str]:
+    missing = []
+    while not os.path.lexists(path):
+        missing.append(path)
+        path = os.path.dirname(path)
+    return missing
+
+
+def _remove_if_empty(folders: Iterable[str]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            os.rmdir(folder)

@@ -1,0 +1,201 @@
+"""OUT behind an fsspec URL, where nothing can be renamed at once and nothing can be locked.
+
+Files are uploaded to a staging folder under names that TensorBoard ignores, and copied into place
+by the store once all are there. As on a disk, whatever a killed command leaves is either in the
+staging folder, which the next one clears, or in the manifest.
+"""
+
+import hashlib
+import os
+import posixpath
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import BinaryIO, NamedTuple
+
+from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._base.threads import map_in_order
+from tfrepair._format.file_names import is_event_file
+from tfrepair._storage import urls
+from tfrepair._storage.base import OWN_PREFIX, StoredFile
+from tfrepair._storage.client import REQUESTS, MissingError
+from tfrepair._storage.output import guard, manifest
+from tfrepair._storage.output.base import Part
+from tfrepair._storage.output.copying import write_parts
+from tfrepair._storage.remote import RemoteStore
+from tfrepair._storage.runs import Run
+
+_STAGING = f"{OWN_PREFIX}staging"
+_SAME_SCHEME = {"s3a": "s3", "gcs": "gs"}
+
+
+class RemoteFolder(NamedTuple):
+    """Files by their names relative to one location."""
+
+    store: RemoteStore
+    location: str
+
+    @classmethod
+    def of(cls, url: urls.Url) -> "RemoteFolder":
+        return cls(RemoteStore(url), url.shown)
+
+    def at(self, name: str) -> str:
+        return self.store.join(self.location, name)
+
+    def sizes(self) -> dict[str, int]:
+        try:
+            return self.store.sizes_under(self.location)
+        except MissingError:  # no such bucket, which the first write will say
+            return {}
+
+    @contextmanager
+    def create(self, name: str) -> Iterator[BinaryIO]:
+        """The bytes wait in a temporary file, so that an upload that fails can be repeated."""
+        try:
+            with tempfile.TemporaryDirectory(prefix="tfrepair-") as scratch:
+                with open(local := os.path.join(scratch, "upload"), "wb") as file:
+                    yield file
+                self.store.upload(local, self.at(name))
+        except OSError as error:
+            raise TfrepairError(explain(error, tempfile.gettempdir())) from None
+
+    def write(self, name: str, data: bytes) -> None:
+        with self.create(name) as file:
+            file.write(data)
+
+    def remove(self, names: Collection[str]) -> None:
+        _for_each(lambda name: self.store.remove(self.at(name)), names)
+        self.remove_folders_of(names)
+
+    def remove_folders_of(self, names: Iterable[str]) -> None:
+        for folder in sorted(manifest.folders_of(names), reverse=True):
+            self.store.remove_if_empty(self.at(folder))
+
+
+def _for_each(request: Callable[[str], None], names: Iterable[str]) -> None:
+    list(map_in_order(request, sorted(names), REQUESTS))
+
+
+@contextmanager
+def open_remote_output(
+    url: urls.Url, runs: Sequence[Run], overwrite: bool, gets_event_files: bool
+) -> Iterator["RemoteOutput"]:
+    out = RemoteFolder.of(url)
+    _refuse_overlap(url, {run.path for run in runs}, gets_event_files)
+    sizes = out.sizes()
+    leftovers = [name for name in sizes if name.startswith(f"{_STAGING}/")]
+    present = {name for name in sizes if not name.startswith(OWN_PREFIX)}
+    if present and not overwrite:
+        why = "it is not empty" + (", and a command was stopped there" if leftovers else "")
+        raise TfrepairError(f"{url.shown}: {why}; choose another folder, or add --overwrite")
+    listed: set[str] = set()
+    if manifest.NAME in sizes:
+        location = out.at(manifest.NAME)
+        listed = manifest.decode(out.store.read(location, 0, sizes[manifest.NAME]), location)
+    events = (name for name in sorted(present) if is_event_file(posixpath.basename(name)))
+    guard.refuse_foreign(url.shown, events, listed)
+    out.remove(leftovers)
+
+    output = RemoteOutput(out, listed, present)
+    output.sink.staging.write("claim", b"")  # fails now, if we may not write here
+    try:
+        yield output
+    finally:
+        with suppress(TfrepairError):  # the next command clears what is left
+            staged = (f"{output.staging_name}/{name}" for name in output.sink.staging.sizes())
+            out.remove(list(staged))
+
+
+def _refuse_overlap(out: urls.Url, inputs: Iterable[str], gets_event_files: bool) -> None:
+    def place(url: urls.Url) -> str:
+        scheme = _SAME_SCHEME.get(url.scheme, url.scheme)
+        return f"{scheme}{url._replace(body='').shown.partition('://')[2]}/{url.body.strip('/')}/"
+
+    for path in inputs:
+        if not (url := urls.parse(path)):
+            continue
+        if place(url).startswith(place(out)):
+            verb = "is" if place(url) == place(out) else "holds"
+            raise TfrepairError(
+                f"{out.shown}: the output folder {verb} the input {url.shown}; choose another"
+            )
+        if gets_event_files and place(out).startswith(place(url)):
+            raise TfrepairError(
+                f"{out.shown}: it lies inside {url.shown}, so TensorBoard would load both; "
+                "choose another"
+            )
+
+
+def _staged_name(name: str) -> str:
+    """The same for every try, so a job that is run again replaces what it had uploaded."""
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
+
+
+class RemoteOutput:
+    def __init__(self, out: RemoteFolder, listed: set[str], present: set[str]) -> None:
+        self._out, self._listed, self._present = out, listed, present
+        self.staging_name = f"{_STAGING}/{os.urandom(8).hex()}"
+        self.sink = RemoteSink(RemoteFolder(out.store, out.at(self.staging_name)), out.location)
+
+    def publish(self, names: Iterable[str]) -> None:
+        out, staging, listed, files = self._out, self.sink.staging, self._listed, set(names)
+        guard.refuse_foreign(out.location, sorted(files & self._present), listed)
+        if not staging.sizes().keys() >= {"claim", *map(_staged_name, files)}:
+            raise TfrepairError(
+                f"{out.location}: uploads are missing, so nothing was changed; "
+                "another tfrepair is writing to it, or a worker sees another store"
+            )
+        out.write(manifest.NAME, manifest.encode(files | listed))
+        _for_each(lambda name: out.store.move(staging.at(_staged_name(name)), out.at(name)), files)
+        if listed - files:
+            out.remove(listed - files)
+            out.write(manifest.NAME, manifest.encode(files))
+
+
+class RemoteSink(NamedTuple):
+    staging: RemoteFolder
+    out: str  # for messages
+
+    @contextmanager
+    def unit(self) -> Iterator["RemoteUnit"]:
+        """A unit that fails is never published, and goes with the staging folder."""
+        with ThreadPoolExecutor(REQUESTS) as pool:
+            unit = RemoteUnit(self, pool)
+            yield unit
+            unit.wait_until(0)
+
+
+class RemoteUnit:
+    def __init__(self, sink: RemoteSink, pool: ThreadPoolExecutor) -> None:
+        self._sink, self._pool = sink, pool
+        self._uploads: SimpleQueue[Future[None]] = SimpleQueue()
+        self.names: list[str] = []
+
+    def _admit(self, name: str) -> str:
+        if not manifest.is_inside(name):
+            raise TfrepairError(f"{self._sink.out}: the name {name!r} would lie outside it")
+        if name != name.encode(errors="replace").decode():
+            raise TfrepairError(f"{self._sink.out}: the name {name!r} is not UTF-8; rename it")
+        self.names.append(name)
+        return _staged_name(name)
+
+    def open(self, name: str) -> AbstractContextManager[BinaryIO]:
+        return self._sink.staging.create(self._admit(name))
+
+    def write(self, name: str, data: bytes) -> None:
+        """In the background: an export may hold thousands of small files."""
+        self._uploads.put(self._pool.submit(self._sink.staging.write, self._admit(name), data))
+        self.wait_until(REQUESTS)
+
+    def wait_until(self, under_way: int) -> None:
+        with suppress(Empty):
+            while self._uploads.qsize() > under_way:
+                self._uploads.get_nowait().result()
+
+    def assemble(
+        self, name: str, source: StoredFile, parts: Iterable[Part], threads: int = 1
+    ) -> None:
+        with self.open(name) as file:
+            write_parts(file, source, parts, threads)

@@ -1,0 +1,77 @@
+"""Locks the folders under a PATH against every other in-place command."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._format.file_names import is_event_file
+from tfrepair._storage import urls
+from tfrepair._storage.local import LocalStore
+from tfrepair._storage.output.locks import lock_folder
+
+# The workers of a killed command hold its locks until they notice, which takes a moment.
+_PATIENCE_SECONDS = 1.0
+
+
+def on_disk(path: str) -> str:
+    """Buckets have no atomic rename and no locks, so every URL but `file://` is refused."""
+    if urls.is_remote(path):
+        raise TfrepairError(
+            f"{urls.shown(path)}: --in-place and undo work only on a mounted disk; use -o OUT"
+        )
+    return urls.local_path(path)
+
+
+@contextmanager
+def locked_folders(path: str) -> Iterator[list[str]]:
+    """The folders under `path`, each once; or, for an event file, the folder that holds it.
+
+    The top is locked exclusively and all above it shared, so nested commands exclude each other
+    and siblings do not. No lock file is made, and the kernel unlocks for a killed process.
+    """
+    path = on_disk(path)
+    store = LocalStore()
+    # The file itself may be missing: an earlier change can have renamed it.
+    is_file = is_event_file(os.path.basename(path)) and not os.path.isdir(path)
+    top = store.split(path)[0] if is_file else path
+    if not store.is_folder(top):
+        raise TfrepairError(f"{path}: not a folder, nor an event file")
+    folders: dict[str, str] = {}
+    for folder in store.walk(top, lambda _, name: False, not is_file):
+        if not folder.failure and not folder.skipped:
+            location = store.join(top, folder.name)
+            folders.setdefault(os.path.realpath(location), location)
+    with ExitStack() as locks:
+        try:
+            _lock_patiently(locks, folders, f"{path}: another tfrepair is changing files here")
+            yield list(folders.values())
+        except OSError as error:
+            raise TfrepairError(explain(error)) from None
+
+
+def _lock_patiently(locks: ExitStack, folders: Iterable[str], busy: str) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return _lock(locks, folders, busy)
+        except TfrepairError:
+            locks.close()
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def _lock(locks: ExitStack, folders: Iterable[str], busy: str) -> None:
+    """Symbolic links can lead out of the tree, so there may be several tops."""
+    tops: list[Path] = []
+    for folder in sorted(map(Path, folders)):
+        if not tops or not folder.is_relative_to(tops[-1]):
+            tops.append(folder)
+    for above in {parent for top in tops for parent in top.parents}:
+        with suppress(PermissionError):
+            locks.enter_context(lock_folder(str(above), busy, shared=True))
+    for top in tops:
+        locks.enter_context(lock_folder(str(top), busy))
