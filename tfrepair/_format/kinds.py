@@ -1,4 +1,7 @@
-"""What a series is, whichever way it is encoded, and how its tag is spelled."""
+"""What kind a value is, whichever way it is encoded, and how its tag is spelled."""
+
+from collections.abc import Mapping
+from functools import lru_cache
 
 from tfrepair._format.batch import Form, Tallies, Tally
 
@@ -17,28 +20,46 @@ _BY_PLUGIN = {
     b"graph_tagged_run_metadata": "run_metadata",
 }
 _BY_FORM = {
-    Form.SIMPLE: "scalars",
-    Form.HISTOGRAM: "histograms",
-    Form.IMAGE: "images",
-    Form.AUDIO: "audio",
+    1 << Form.SIMPLE: "scalars",
+    1 << Form.HISTOGRAM: "histograms",
+    1 << Form.IMAGE: "images",
+    1 << Form.AUDIO: "audio",
 }
-_ONLY_SIMPLE = 1 << Form.SIMPLE
+_SCALAR_TENSOR = 1 << Form.SCALAR_TENSOR
+_TENSORS = _SCALAR_TENSOR | 1 << Form.TENSOR
 
 KINDS = (*dict.fromkeys(_BY_PLUGIN.values()), "other")
+RECORD_KINDS = {Form.GRAPH: "graphs", Form.META_GRAPH: "graphs", Form.RUN_METADATA: "run_metadata"}
+
+
+def kinds_of(tag: bytes, tally: Tally) -> Mapping[str, int]:
+    """Share out a tag's values among `KINDS`: each kind, with a bit for every Form that holds it.
+
+    PyTorch lets one tag hold several kinds. TF1's forms tell their own, whatever the metadata, and
+    a tensor has the kind of its tag's first metadata.
+    """
+    return _kinds_of(tally.forms, tally.plugin, tag.startswith(b"_hparams_/"))
+
+
+@lru_cache(maxsize=256)
+def _kinds_of(forms: int, plugin: bytes, named_as_hparams: bool) -> Mapping[str, int]:
+    kinds: dict[str, int] = {}
+    described = _BY_PLUGIN.get(plugin, "hparams" if named_as_hparams else None)
+    if described and (own := forms & (_TENSORS | (described == "hparams") << Form.NO_VALUE)):
+        kinds[described] = own
+    for form, kind in _BY_FORM.items():
+        if forms & form:
+            kinds[kind] = kinds.get(kind, 0) | form
+    if not described and not plugin and forms & _TENSORS == _SCALAR_TENSOR:
+        kinds["scalars"] = kinds.get("scalars", 0) | _SCALAR_TENSOR
+    if rest := forms - sum(kinds.values()):
+        kinds["other"] = rest
+    return kinds
 
 
 def kind_of(tag: bytes, tally: Tally) -> str:
-    """One of `KINDS`. The first metadata of a tag holds for all of its values."""
-    if tally.forms == _ONLY_SIMPLE and not tally.plugin:
-        return "scalars"
-    if tally.plugin in _BY_PLUGIN:
-        return _BY_PLUGIN[tally.plugin]
-    if tag.startswith(b"_hparams_/"):
-        return "hparams"
-    for form, kind in _BY_FORM.items():
-        if tally.forms >> form & 1:
-            return kind
-    return "scalars" if tally.forms == 1 << Form.SCALAR_TENSOR and not tally.plugin else "other"
+    """The first of `kinds_of`, for where one word must stand for the whole tag."""
+    return next(iter(kinds_of(tag, tally)), "other")
 
 
 def is_timeless(tag: bytes, tally: Tally) -> bool:

@@ -172,6 +172,13 @@ def test_keep_drop_and_kinds_combine(logs, out):
     assert edit(out, None, drop_kinds=["graphs"]).bytes_after == edited.bytes_after - len(graph)
 
 
+@pytest.mark.parametrize(("dropped", "form"), [("scalars", "image"), ("images", "simple_value")])
+def test_dropping_a_kind_spares_another_that_shares_its_tag(dropped, form, logs, out):
+    write_file(logs, version(), *(scalar("w", s) + image("w", s, b"png") for s in range(5)))
+    edit(logs, out, drop_kinds=[dropped])
+    assert [value.WhichOneof("value") for _, value in values_in(out)["w"]] == [form] * 5
+
+
 def test_a_series_that_loses_its_first_value_keeps_its_metadata(logs, out):
     write_file(logs, version(), *(tensor_scalar("a", s, metadata=not s) for s in range(9)))
     edit(logs, out, steps="4:6", renames=["a=b"])

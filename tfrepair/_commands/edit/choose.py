@@ -12,9 +12,11 @@ Parts = tuple[Span, Span] | None
 STEPPED_FORMS = frozenset({Form.LOG_MESSAGE, Form.SESSION_LOG, Form.RUN_METADATA})
 
 
-def drop_tags(segments: Sequence[Segment], tags: set[bytes]) -> None:
+def drop_values(segments: Sequence[Segment], forms: Mapping[bytes, int]) -> None:
+    tags = forms.keys()
+
     def split(span: Span) -> Parts:
-        return None if tags.isdisjoint(span.tallies()) else span.split_tags(tags)
+        return None if tags.isdisjoint(span.tallies()) else span.split_forms(forms)
 
     for segment in segments:
         if not tags.isdisjoint(segment.tallies):

@@ -15,7 +15,7 @@ from tfrepair._commands.edit.stitch import Offsets, stitch
 from tfrepair._engine.pipeline import Task
 from tfrepair._engine.tasks import names_of
 from tfrepair._format.batch import MAX_STEP, MIN_STEP, Form, Tallies, add_up
-from tfrepair._format.kinds import is_timeless, kind_of, spell
+from tfrepair._format.kinds import is_timeless, kinds_of, spell
 from tfrepair._history import (
     LoggedMetadata,
     OutputRun,
@@ -95,7 +95,7 @@ class _Editor:
         self.segments = [segment for file in self.files for segment in file.segments]
         self.offsets = {s: offsets[s] for s in self.segments if any(offsets.get(s, {}).values())}
         before = self._tallies()
-        self.kinds = {tag: kind_of(tag, logged.tallies[tag]) for tag in before}
+        self.kinds = {tag: kinds_of(tag, logged.tallies[tag]) for tag in before}
         self.stepped = {tag for tag in before if not is_timeless(tag, logged.tallies[tag])}
         self.matched = self._matched()
 
@@ -121,7 +121,7 @@ class _Editor:
     def _matched(self) -> set[str]:
         edits, tags = self.edits, [spell(tag) for tag in self.kinds]
         found = {g for g in (*edits.drop, *edits.keep) if any(matches_any(t, [g]) for t in tags)}
-        found.update(set(self.kinds.values()).intersection(edits.drop_kinds))
+        found.update(set().union(*self.kinds.values()).intersection(edits.drop_kinds))
         for kind in _FORMS_OF_KINDS.keys() & edits.drop_kinds:
             spans = (span for segment in self.segments for span in segment.spans)
             if any(form in span.others() for span in spans for form in _FORMS_OF_KINDS[kind]):
@@ -134,9 +134,13 @@ class _Editor:
     def _remove(self, before: Tallies) -> Tallies:
         """Returns what is left."""
         edits, segments = self.edits, self.segments
-        dropped = {tag for tag, kind in self.kinds.items() if edits.drops(spell(tag), kind)}
-        choose.drop_tags(segments, dropped)
-        left = {tag: tally for tag, tally in before.items() if tag not in dropped}
+        dropped = {
+            tag: bits
+            for tag, kinds in self.kinds.items()
+            if (bits := sum(kinds[kind] for kind in kinds if edits.drops(spell(tag), kind)))
+        }
+        choose.drop_values(segments, dropped)
+        left = self._tallies() if dropped else before
         forms = {form for kind in edits.drop_kinds for form in _FORMS_OF_KINDS.get(kind, ())}
         if edits.shift or self.offsets:
             # The orphans that a START stood for are gone; at another step it could purge good data.

@@ -6,7 +6,7 @@ that went one way, kept or orphaned. Both read their bytes again only when they 
 
 import zlib
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 
@@ -153,6 +153,23 @@ class Span:
         block, mask, summary = self.block, self._mask, self._summary
         rest = Span(block, self.hidden | going, self.has_others, mask, summary)
         return rest, Span(block, self.hidden | (present - going), False, mask, summary)
+
+    def split_forms(self, forms: Mapping[bytes, int]) -> tuple["Span", "Span"]:
+        """Part the span into the rest and each tag's values of these forms, given as bits.
+
+        It reads only if a tag has other forms here too.
+        """
+        hit = {tag: t.forms for tag, t in self.tallies().items() if t.forms & forms.get(tag, 0)}
+        if not any(present & ~forms[tag] for tag, present in hit.items()):
+            return self.split_tags(hit)
+
+        def choose(rows: Rows, mask: bytes) -> bytes:
+            bits = [forms.get(tag, 0) for tag in rows.tags] + [0]
+            return bytes(
+                bits[tag] >> form & 1 for tag, form in zip(rows.tag, rows.form, strict=True)
+            )
+
+        return self.split_rows(choose)
 
     def split_rows(self, choose: Callable[[Rows, bytes], bytes]) -> tuple["Span", "Span"]:
         """Part the span into the rest and the rows that `choose(rows, mask)` marks with 1."""
