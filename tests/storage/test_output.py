@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import posixpath
+import shutil
 
 import pytest
 from support import files_under, ids
@@ -12,8 +14,10 @@ import tfrepair
 from tfrepair import TfrepairError
 from tfrepair._storage.output import copying, staging
 from tfrepair._storage.output.locks import lock_folder
+from tfrepair._storage.output.whole import whole_file
 
 MANIFEST = ".tfrepair-manifest.json"
+FULL = OSError(errno.ENOSPC, "No space left on device")
 
 
 @pytest.fixture
@@ -88,19 +92,19 @@ def test_a_manifest_that_cannot_be_trusted_deletes_nothing(text, logs, out):
         tfrepair.repair(logs, out, overwrite=True)
 
 
-def fail_writing(monkeypatch, error, runs):
+def fail_writing(monkeypatch, error, fails):
     write_parts = staging.write_parts
 
     def failing(file, source, *rest):
         write_parts(file, source, *rest)
-        if source.name[0] in runs:
+        if fails(source.name):
             raise error
 
     monkeypatch.setattr(staging, "write_parts", failing)
 
 
 def test_a_full_disk_fails_one_run_and_leaves_the_rest_whole(logs, out, monkeypatch):
-    fail_writing(monkeypatch, OSError(errno.ENOSPC, "No space left on device"), "a")
+    fail_writing(monkeypatch, FULL, lambda name: name.startswith("a"))
     (finding,) = tfrepair.repair(logs, out).findings
     assert (finding.id, finding.run) == ("run-failed", "a")
     assert str(out / "a") in finding.message and "No space left" in finding.message
@@ -109,13 +113,13 @@ def test_a_full_disk_fails_one_run_and_leaves_the_rest_whole(logs, out, monkeypa
 
 def test_an_earlier_output_outlives_a_repair_that_wholly_fails(logs, out, monkeypatch):
     tfrepair.repair(logs, out)
-    fail_writing(monkeypatch, OSError(errno.ENOSPC, "No space left on device"), "ab")
+    fail_writing(monkeypatch, FULL, lambda name: True)
     assert ids(tfrepair.repair(logs, out, overwrite=True)) == ["run-failed"] * 2
     assert files_under(out) == files_under(logs)
 
 
 def test_an_interrupt_leaves_nothing(logs, out, monkeypatch):
-    fail_writing(monkeypatch, KeyboardInterrupt(), "b")
+    fail_writing(monkeypatch, KeyboardInterrupt(), lambda name: name.startswith("b"))
     with pytest.raises(KeyboardInterrupt):
         tfrepair.repair(logs, out)
     assert os.listdir(logs.parent) == ["logs"]
@@ -180,3 +184,47 @@ def test_what_tensorboard_needs_is_copied_and_checkpoints_are_not(logs, out):
         (logs / name).write_text(text)
     tfrepair.repair(logs, out)
     assert files_under(out) == events | {name: text.encode() for name, text in needed.items()}
+
+
+@pytest.mark.parametrize("failing", [".", "a"])
+def test_a_run_that_fails_keeps_its_earlier_copy(failing, logs, out, monkeypatch):
+    for run in (".", "a/eval", "gone"):
+        write_attempt(logs / run, range(1, 10), at=0, pid=len(run))
+    write_attempt(logs / failing, range(1, 10), at=100)  # so it has a child run, attempt-1
+    tfrepair.repair(logs, out)
+    before = files_under(out)
+    assert steps_in(out / failing / "attempt-1")
+    shutil.rmtree(logs / "gone")
+    for run in (".", "a", "a/eval", "b"):
+        write_attempt(logs / run, range(10, 20), at=200, pid=200 + len(run))
+    folder = "" if failing == "." else failing
+    fail_writing(monkeypatch, FULL, lambda name: posixpath.dirname(name) == folder)
+
+    report = tfrepair.repair(logs, out, overwrite=True)
+    assert [found.run for found in report.findings if found.id == "run-failed"] == [failing]
+    after = files_under(out)
+    for place in (folder, posixpath.join(folder, "attempt-1")):
+        kept = {name: data for name, data in before.items() if posixpath.dirname(name) == place}
+        assert kept and kept.items() <= after.items()
+    assert steps_in(out / "a/eval") == steps_in(out / "b") == list(range(1, 20))
+    assert (out / "gone").exists() == (failing == ".")  # it may have been split off that run
+    assert json.loads((out / MANIFEST).read_text())["files"] == sorted(after)
+
+
+def test_a_disk_that_cannot_sync_is_written_all_the_same(logs, out, monkeypatch):
+    def unsupported(descriptor):
+        raise OSError(errno.ENOTSUP, "Operation not supported")
+
+    monkeypatch.setattr(os, "fsync", unsupported)
+    assert tfrepair.repair(logs, out).ok
+    assert files_under(out) == files_under(logs)
+
+
+def test_a_file_is_written_whole_or_not_at_all(tmp_path):
+    path = tmp_path / "new" / "page.html"
+    with whole_file(str(path)) as file:
+        file.write(b"old")
+    with pytest.raises(TfrepairError, match=r"page\.html: No space"), whole_file(str(path)) as file:
+        file.write(b"new")
+        raise FULL
+    assert [each.read_bytes() for each in path.parent.iterdir()] == [b"old"]

@@ -8,6 +8,10 @@ class TfrepairError(Exception):
     """The job could not be done."""
 
 
+class ArgumentError(TfrepairError, ValueError):
+    """A caller gave a path or a value that cannot be used."""
+
+
 class DamageError(TfrepairError, ValueError):
     """An event file holds bytes that are no valid record."""
 

@@ -31,13 +31,13 @@ class WriteRun:
 
     def __call__(self, plan: RunPlan, work: Work) -> list[str]:
         files = [(output.name, file) for output in plan.outputs for file in output.files]
-        threads = threads_for(plan, work)
+        threads, size = threads_for(plan, work), max(plan.run.size, 1)
         with self.sink.unit() as unit:
 
             def write(item: tuple[str, OutputFile]) -> None:
                 folder, file = item
                 # Each file gets its share of the threads, rounded up so that none idles at the end.
-                share = math.ceil(threads * file.source.size / max(plan.run.size, 1))
+                share = math.ceil(threads * file.source.size / size)
                 name, parts = relative(folder, file.name), parts_of(file, work)
                 unit.assemble(name, file.source, parts, share)
 

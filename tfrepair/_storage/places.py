@@ -4,17 +4,23 @@ import posixpath
 
 from tfrepair._base.report import Finding, Report
 from tfrepair._format.file_names import is_event_file
+from tfrepair._storage import urls
 
 
-def run_location(path: str, run: str | None) -> str:
-    return path if run in (".", None) else posixpath.join(path, run or "")
+def run_location(path: str, run: str | None = None) -> str:
+    """The one way to show where a run is: below PATH, without the login and query of a URL."""
+    if run is None or run == ".":
+        return urls.shown(path)
+    if url := urls.parse(path):
+        return url._replace(body=posixpath.join(url.body, run)).shown
+    return posixpath.join(path, run)
 
 
 def file_location(found: Finding) -> str | None:
     if found.file is None:
         return None
     is_given_itself = posixpath.basename(found.path) == found.file
-    return found.path if is_given_itself else posixpath.join(found.path, found.file)
+    return found.path if is_given_itself else run_location(found.path, found.file)
 
 
 def findings_by_run(report: Report) -> dict[str, list[Finding]]:

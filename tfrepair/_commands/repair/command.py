@@ -13,10 +13,7 @@ from tfrepair._base.options import (
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
 from tfrepair._engine.inputs import is_imported, open_runs
-from tfrepair._engine.outcome import report_of
-from tfrepair._engine.pipeline import process
-from tfrepair._engine.tasks import WriteRun, do_nothing, names_of, process_with_orphans
-from tfrepair._storage.output.outputs import open_output
+from tfrepair._engine.publishing import write_runs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -50,13 +47,11 @@ def repair(
             path, out, options=chosen, overwrite=overwrite, dry_run=dry_run, progress=progress
         )
     with open_runs(path, chosen, progress) as runs:
-        if dry_run and keep_orphans:
-            return report_of(process_with_orphans(runs, chosen, names_of, progress, 1))
-        if dry_run:
-            return report_of(process(runs, chosen, do_nothing, progress))
-        processor = process_with_orphans if keep_orphans else process
-        with open_output(out, runs=runs, overwrite=overwrite, gets_event_files=True) as output:
-            outcomes = processor(runs, chosen, WriteRun(output.sink), progress, 2)
-            if not all(outcome.failed for outcome in outcomes):
-                output.publish(name for outcome in outcomes for name in outcome.value or ())
-            return report_of(outcomes)
+        return write_runs(
+            None if dry_run else out,
+            runs,
+            chosen,
+            overwrite=overwrite,
+            keep_orphans=keep_orphans,
+            progress=progress,
+        )

@@ -10,7 +10,7 @@ from tfrepair._base.workers import Work
 from tfrepair._engine.tasks import names_of, parts_of, threads_for
 from tfrepair._history import OutputFile, RunPlan
 from tfrepair._storage.output.copying import write_parts
-from tfrepair._storage.output.staging import sync_folder
+from tfrepair._storage.output.whole import sync_folder
 from tfrepair._storage.runs import Run
 from tfrepair._storage.undo.files import make_folder, new_file
 from tfrepair._storage.undo.record import STAGED, UNDO_FOLDER, Record, Written, ending_crc32

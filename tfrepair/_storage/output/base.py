@@ -1,4 +1,4 @@
-"""How every command writes its output.
+"""What a place that gets output must offer.
 
 with open_output(out, runs=runs, overwrite=False, gets_event_files=True) as output:
     with output.sink.unit() as unit:  # in any process; the sink is picklable
@@ -39,5 +39,9 @@ class Output(Protocol):
     @property
     def sink(self) -> Sink: ...
 
-    def publish(self, names: Iterable[str]) -> None:
-        """Make these files of finished units appear, in place of what the manifest listed."""
+    @property
+    def earlier(self) -> set[str]:
+        """The files that an earlier command wrote here, as the manifest lists them."""
+
+    def publish(self, names: Iterable[str], kept: Iterable[str] = ()) -> None:
+        """Make these files of finished units appear, in place of all earlier ones but `kept`."""

@@ -15,7 +15,8 @@ from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._storage.base import OWN_PREFIX
 from tfrepair._storage.output import guard, manifest
 from tfrepair._storage.output.locks import lock_folder, no_interrupts
-from tfrepair._storage.output.staging import StagingSink, sync_folder
+from tfrepair._storage.output.staging import StagingSink
+from tfrepair._storage.output.whole import sync_folder
 from tfrepair._storage.runs import Run
 
 _STAGING = f"{OWN_PREFIX}staging"
@@ -53,16 +54,16 @@ def open_local_output(
 class LocalOutput:
     def __init__(self, out: str, staging: str, listed: set[str], exists: bool) -> None:
         self.sink = StagingSink(staging, out)
-        self._out, self._staging, self._listed, self._exists = out, staging, listed, exists
+        self._out, self._staging, self.earlier, self._exists = out, staging, listed, exists
 
-    def publish(self, names: Iterable[str]) -> None:
+    def publish(self, names: Iterable[str], kept: Iterable[str] = ()) -> None:
         files = set(names)
         try:
             with no_interrupts():
                 self.sink.reveal(files)
                 _prune_and_sync(self._staging, files)
                 if self._exists:
-                    self._replace_contents(files)
+                    self._replace_contents(files, files.union(kept))
                 else:
                     self._write_manifest(self._staging, files)
                     os.rename(self._staging, self._out)
@@ -74,8 +75,8 @@ class LocalOutput:
         with no_interrupts():
             shutil.rmtree(self._staging, ignore_errors=True)
 
-    def _replace_contents(self, files: set[str]) -> None:
-        out, listed = self._out, self._listed
+    def _replace_contents(self, files: set[str], staying: set[str]) -> None:
+        out, listed = self._out, self.earlier
         folders = manifest.folders_of(files)
         taken = [name for name in files if os.path.lexists(os.path.join(out, name))]
         for folder in folders | manifest.folders_of(listed):
@@ -85,14 +86,14 @@ class LocalOutput:
         guard.refuse_foreign(out, taken, listed)
 
         self._write_manifest(out, files | listed)
-        for name in listed - files:
+        for name in listed - staying:
             with suppress(FileNotFoundError, NotADirectoryError):
                 os.unlink(os.path.join(out, name))
-        stale = sorted(manifest.folders_of(listed) - folders, reverse=True)
+        stale = sorted(manifest.folders_of(listed) - manifest.folders_of(staying), reverse=True)
         _remove_if_empty([os.path.join(out, folder) for folder in stale])
         _move_into(self._staging, out)
-        if listed - files:
-            self._write_manifest(out, files)
+        if listed - staying:
+            self._write_manifest(out, staying)
 
     def _write_manifest(self, folder: str, files: set[str]) -> None:
         with self.sink.unit() as unit:

@@ -135,12 +135,12 @@ def _staged_name(name: str) -> str:
 
 class RemoteOutput:
     def __init__(self, out: RemoteFolder, listed: set[str], present: set[str]) -> None:
-        self._out, self._listed, self._present = out, listed, present
+        self._out, self.earlier, self._present = out, listed, present
         self.staging_name = f"{_STAGING}/{os.urandom(8).hex()}"
         self.sink = RemoteSink(RemoteFolder(out.store, out.at(self.staging_name)), out.location)
 
-    def publish(self, names: Iterable[str]) -> None:
-        out, staging, listed, files = self._out, self.sink.staging, self._listed, set(names)
+    def publish(self, names: Iterable[str], kept: Iterable[str] = ()) -> None:
+        out, staging, listed, files = self._out, self.sink.staging, self.earlier, set(names)
         guard.refuse_foreign(out.location, sorted(files & self._present), listed)
         if not staging.sizes().keys() >= {"claim", *map(_staged_name, files)}:
             raise TfrepairError(
@@ -149,9 +149,9 @@ class RemoteOutput:
             )
         out.write(manifest.NAME, manifest.encode(files | listed))
         _for_each(lambda name: out.store.move(staging.at(_staged_name(name)), out.at(name)), files)
-        if listed - files:
-            out.remove(listed - files)
-            out.write(manifest.NAME, manifest.encode(files))
+        if stale := listed.difference(files, kept):
+            out.remove(stale)
+            out.write(manifest.NAME, manifest.encode((files | listed) - stale))
 
 
 class RemoteSink(NamedTuple):

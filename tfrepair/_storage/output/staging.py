@@ -1,8 +1,6 @@
 """Writes files in a staging folder, from which they are moved into OUT once they are whole."""
 
-import errno
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
@@ -12,6 +10,10 @@ from tfrepair._storage.base import StoredFile
 from tfrepair._storage.output.base import Part
 from tfrepair._storage.output.copying import write_parts
 from tfrepair._storage.output.manifest import is_inside
+from tfrepair._storage.output.whole import sync
+from tfrepair._storage.output.whole import sync_folder as sync_folder
+
+_NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 
 
 class StagingSink(NamedTuple):
@@ -51,25 +53,27 @@ class StagedUnit:
 
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:
-        if not is_inside(name):
-            raise TfrepairError(f"{self._sink.out}: the name {name!r} would lie outside it")
-        path = self._sink.disguised_path(name)
-        folder = path.rpartition("/")[0]
-        self.names.append(name)
         try:
-            if folder not in self._folders:
-                os.makedirs(folder, exist_ok=True)
-                self._folders.add(folder)
-            with open(path, "w+b") as file:
+            with open(self._create(name), "w+b") as file:
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
         except OSError as error:
-            raise TfrepairError(explain(error, os.path.join(self._sink.out, name))) from None
+            raise self._as_ours(error, name) from None
 
     def write(self, name: str, data: bytes) -> None:
-        with self.open(name) as file:
-            file.write(data)
+        """With no file object, which costs more than a small file's bytes do."""
+        try:
+            descriptor = self._create(name)
+            try:
+                done = 0
+                while done < len(data):
+                    done += os.write(descriptor, memoryview(data)[done:])
+                sync(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise self._as_ours(error, name) from None
 
     def assemble(
         self, name: str, source: StoredFile, parts: Iterable[Part], threads: int = 1
@@ -77,16 +81,16 @@ class StagedUnit:
         with self.open(name) as file:
             write_parts(file, source, parts, threads)
 
+    def _create(self, name: str) -> int:
+        if not is_inside(name):
+            raise TfrepairError(f"{self._sink.out}: the name {name!r} would lie outside it")
+        path = self._sink.disguised_path(name)
+        folder = path.rpartition("/")[0]
+        self.names.append(name)
+        if folder not in self._folders:
+            os.makedirs(folder, exist_ok=True)
+            self._folders.add(folder)
+        return os.open(path, _NEW_FILE, 0o666)
 
-def sync_folder(folder: str) -> None:
-    """Make the names in a folder survive a power cut."""
-    if sys.platform == "win32":
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # some network file systems
-            raise
-    finally:
-        os.close(descriptor)
+    def _as_ours(self, error: OSError, name: str) -> TfrepairError:
+        return TfrepairError(explain(error, os.path.join(self._sink.out, name)))

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._storage.output.whole import sync
 
 _ACCESS_LIST = "system.posix_acl_access"
 
@@ -20,7 +21,7 @@ def new_file(path: str, like: str) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             _copy_access(like, path)
-            os.fsync(file.fileno())
+            sync(file.fileno())
     except OSError as error:
         raise TfrepairError(explain(error, like)) from None
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from tfrepair._base.errors import TfrepairError
 from tfrepair._format.file_names import writer_of
 from tfrepair._format.rewrite import version_record
-from tfrepair._storage.output.staging import sync_folder
+from tfrepair._storage.output.whole import sync_folder
 from tfrepair._storage.runs import UNFINISHED
 from tfrepair._storage.undo import record as records
 from tfrepair._storage.undo.files import make_folder, new_file, remove_if_empty

@@ -1,0 +1,134 @@
+"""Opens OUT, processes the runs, and publishes what they wrote. Every command with `-o` does so.
+
+with open_publication(out, runs, options, overwrite=False, gets_event_files=True) as publication:
+    outcomes = publication.process(WriteRun(publication.sink), progress)
+    return publication.publish(outcomes, names_in(outcomes))
+"""
+
+import posixpath
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from tfrepair._base.options import Options, PathLike
+from tfrepair._base.progress import Progress
+from tfrepair._base.report import Report, finding
+from tfrepair._base.words import quoted, some_of
+from tfrepair._engine.outcome import Outcome, report_of
+from tfrepair._engine.pipeline import Task, process
+from tfrepair._engine.tasks import WriteRun, names_of, process_with_orphans
+from tfrepair._storage.output.base import Output
+from tfrepair._storage.output.outputs import open_output
+from tfrepair._storage.runs import Run
+
+Value = TypeVar("Value")
+
+
+def write_runs(
+    out: PathLike | None,
+    runs: Sequence[Run],
+    options: Options,
+    *,
+    overwrite: bool,
+    keep_orphans: bool = False,
+    progress: Progress | None = None,
+) -> Report:
+    """Write the repaired runs to `out` as event files; with None, only say what that would do."""
+    processor = process_with_orphans if keep_orphans else process
+    if out is None:
+        return report_of(processor(runs, options, names_of, progress, 1))
+    with open_publication(
+        out, runs, options, overwrite=overwrite, gets_event_files=True
+    ) as publication:
+        outcomes = processor(runs, options, WriteRun(publication.sink), progress, 2)
+        return publication.publish(outcomes, names_in(outcomes))
+
+
+def names_in(outcomes: Iterable[Outcome[list[str]]]) -> Iterator[str]:
+    """The files that a task such as `WriteRun` wrote."""
+    return (name for outcome in outcomes for name in outcome.value or ())
+
+
+@contextmanager
+def open_publication(
+    out: PathLike, runs: Sequence[Run], options: Options, *, overwrite: bool, gets_event_files: bool
+) -> Iterator["Publication"]:
+    """Refuses an OUT that is unsafe for these runs. Nothing in it changes before `publish`."""
+    with open_output(
+        out, runs=runs, overwrite=overwrite, gets_event_files=gets_event_files
+    ) as output:
+        yield Publication(output, runs, options)
+
+
+class Publication:
+    """An OUT that is being written. Tasks and commands write through `sink`."""
+
+    def __init__(self, output: Output, runs: Sequence[Run], options: Options) -> None:
+        self.sink = output.sink
+        self._output, self._runs, self._options = output, runs, options
+
+    def process(self, task: Task[Value], progress: Progress | None) -> list[Outcome[Value]]:
+        """The outcome of each run, for a task that goes over its bytes a second time."""
+        return process(self._runs, self._options, task, progress, 2)
+
+    def publish(
+        self,
+        outcomes: Sequence[Outcome[Any]],
+        own: Iterable[str] = (),
+        shared: Collection[str] = (),
+    ) -> Report:
+        """Make the files appear in place of the earlier output, but for what failed runs had there.
+
+        Each of `own` holds one run's data, and lies in that run's folder. `shared` files may hold
+        any run's, as a table of all runs does, or need one another, as fixtures do. So after a
+        failure their earlier versions stay too. Changes `outcomes` to say what stayed.
+        """
+        own, earlier = list(own), self._output.earlier
+        failed = [outcome for outcome in outcomes if outcome.failed]
+        if not failed:
+            self._output.publish([*own, *shared])
+        elif earlier and shared and not own:
+            _withhold(outcomes, failed[0])
+        elif len(failed) < len(outcomes):
+            stale = sorted(earlier.intersection(shared))
+            kept = {*self._files_of(failed, outcomes), *stale}
+            self._output.publish([*own, *set(shared).difference(stale)], kept)
+            for outcome in failed if stale else ():
+                _add_to_cause(outcome, f"the earlier {some_of(stale)} stayed, to keep its rows")
+        return report_of(outcomes)
+
+    def _files_of(
+        self, failed: Sequence[Outcome[Any]], outcomes: Sequence[Outcome[Any]]
+    ) -> Iterator[str]:
+        """What the earlier output holds of these runs, and of the child runs split off them."""
+        lost = {outcome.report.name for outcome in failed}
+        folders = {".", *(run.name for run in self._runs), *(o.report.name for o in outcomes)}
+        sidecars = {file.name for run in self._runs if run.name in lost for file in run.sidecars}
+        for name in self._output.earlier:
+            folder = name
+            while (folder := posixpath.dirname(folder) or ".") not in folders:
+                pass
+            if folder in lost or name in sidecars:
+                yield name
+
+
+def _withhold(outcomes: Sequence[Outcome[Any]], first_failed: Outcome[Any]) -> None:
+    """No run can be written without losing the failed one's earlier copy, so none is."""
+    cause = next(found.message for found in first_failed.findings if found.id == "run-failed")
+    message = (
+        f"the earlier output stays, since this would lack {quoted(first_failed.report.name)} "
+        f"({cause}); leave that run out with --run, or choose another folder"
+    )
+    for outcome in outcomes:
+        if not outcome.failed:
+            run = outcome.report = replace(outcome.report, outputs=())
+            outcome.findings.append(finding("run-failed", message, path=run.path, run=run.name))
+            outcome.value = None
+
+
+def _add_to_cause(failed: Outcome[Any], remark: str) -> None:
+    failed.findings = [
+        replace(found, message=f"{found.message}; {remark}") if found.id == "run-failed" else found
+        for found in failed.findings
+    ]

@@ -1,0 +1,78 @@
+"""Writes a local file whole: aside, then synced, then renamed into its place."""
+
+import errno
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._storage.base import OWN_PREFIX
+from tfrepair._storage.output.locks import no_interrupts
+
+# Some network and FUSE file systems cannot sync. On macOS the last two are different numbers.
+_CANNOT_SYNC = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+
+
+@contextmanager
+def whole_file(path: str, *, aside: str | None = None, synced: bool = True) -> Iterator[BinaryIO]:
+    """Opens a file that takes the place of `path` when the context ends without an error."""
+    with whole_files([path], aside=aside, synced=synced) as (draft,), open(draft, "wb") as file:
+        yield file
+
+
+@contextmanager
+def whole_files(
+    paths: Sequence[str], *, aside: str | None = None, synced: bool = True
+) -> Iterator[list[str]]:
+    """Gives an empty draft for each path. They take their places, in order, if all goes well.
+
+    A draft lies beside its path, or in the folder `aside` on the same disk. Missing folders are
+    made. An OSError becomes a TfrepairError that names the last path.
+    """
+    folders = [os.path.dirname(path) or "." for path in paths]
+    drafts: list[str] = []
+    try:
+        for folder in {*folders, aside or folders[0]}:
+            if not os.path.exists(folder):
+                os.makedirs(folder, exist_ok=True)
+        for folder in folders:
+            drafts.append(os.path.join(aside or folder, f"{OWN_PREFIX}{os.urandom(8).hex()}"))
+            open(drafts[-1], "xb").close()
+        yield list(drafts)
+        for draft in drafts if synced else ():
+            with open(draft, "ab") as file:
+                sync(file.fileno())
+        with no_interrupts():
+            for draft, path in zip(drafts, paths, strict=True):
+                os.replace(draft, path)
+        drafts = []
+        for folder in set(folders) if synced else ():
+            sync_folder(folder)
+    except OSError as error:
+        raise TfrepairError(explain(error, paths[-1])) from None
+    finally:
+        for draft in drafts:
+            with suppress(OSError):
+                os.unlink(draft)
+
+
+def sync(descriptor: int) -> None:
+    """Make what was written survive a power cut, where the file system can."""
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC:
+            raise
+
+
+def sync_folder(folder: str) -> None:
+    """Make the names in a folder survive a power cut."""
+    if sys.platform == "win32":
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        sync(descriptor)
+    finally:
+        os.close(descriptor)
