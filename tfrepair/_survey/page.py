@@ -12,12 +12,13 @@ from importlib.resources import files
 from string import Template
 
 from tfrepair._base.errors import TfrepairError, explain, require
-from tfrepair._base.options import Options
+from tfrepair._base.options import Options, PathLike
 from tfrepair._base.progress import Progress
 from tfrepair._base.version import VERSION
 from tfrepair._base.words import printable
 from tfrepair._engine.inputs import open_runs
 from tfrepair._format.file_names import is_event_file
+from tfrepair._storage.runs import Run
 from tfrepair._storage.urls import shown
 from tfrepair._survey.model import Survey
 from tfrepair._survey.survey import survey
@@ -28,18 +29,26 @@ _SCRIPTS = ("words.js", "charts.js", "page.js")
 
 
 def write_page(path: str, file: str, *, options: Options, progress: Progress | None = None) -> None:
-    """Draw the logs under `path` in `file`, which appears whole or not at all."""
-    survey_and_draw(path, file, options, (), progress)
-
-
-def survey_and_draw(
-    path: str, file: str, options: Options, tags: Sequence[str], progress: Progress | None
-) -> Survey:
-    plotly = files(require("plotly", "html")).joinpath("package_data/plotly.min.js")
+    """`draw_runs` for the logs under `path`."""
     with open_runs(path, options, progress) as runs:
-        inputs = (stored.location for run in runs for stored in (*run.files, *run.sidecars))
-        _refuse_unfit(file, [path, *inputs])
-        found = survey(runs, options, tags=tags, points_to_draw=POINTS_TO_DRAW, progress=progress)
+        draw_runs(runs, options, file, progress=progress)
+
+
+def draw_runs(
+    runs: Sequence[Run],
+    options: Options,
+    file: PathLike,
+    *,
+    tags: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> Survey:
+    """Survey `runs` and draw them in `file`, which appears whole or not at all."""
+    plotly = files(require("plotly", "html")).joinpath("package_data/plotly.min.js")
+    file, paths = os.fspath(file), list(dict.fromkeys(run.path for run in runs))
+    inputs = (stored.location for run in runs for stored in (*run.files, *run.sidecars))
+    _refuse_unfit(file, [*paths, *inputs])
+    path = ", ".join(paths)
+    found = survey(runs, options, tags=tags, points_to_draw=POINTS_TO_DRAW, progress=progress)
     if (curves := sum(len(run.curves) for run in found.runs)) > MAX_CURVES:
         raise TfrepairError(
             f"{path}: its {curves:,} curves are over a page's limit of {MAX_CURVES:,}; "
