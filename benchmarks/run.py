@@ -1,203 +1,271 @@
-"""Times whole processes side by side, and prints Markdown tables.
+"""Prints the benchmark's tables in Markdown. A figure that misses its goal is in bold.
 
-    python benchmarks/run.py [SUITE...] [--repeat N] [--scratch FOLDER]
+    python benchmarks/run.py goals --only histograms parquet --scale 0.1 --cpu
 
-The commands of a row take turns, so that a busy moment hurts them alike. Each figure is a median.
+runs one row of one table, on a tenth of the log, in CPU time.
 """
 
 import argparse
 import compileall
-import os
-import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
 
-import tensorboard_data_server
+from timing import SERVER, TFREPAIR, Bench, Command, Log, python, service, tfrepair
 
-TFREPAIR = str(Path(sys.executable).with_name("tfrepair"))
-LOADED = b"Finished load cycle"
-
-
-class Command(NamedTuple):
-    words: list[str]  # LOG and OUT stand for the input and a fresh output folder
-    env: tuple[tuple[str, str], ...] = ()
-    once: bool = False  # too slow to repeat
-
-
-class Timing(NamedTuple):
-    seconds: float
-    megabytes: float
-
-    def __str__(self):
-        return f"{self.seconds:.2f} s"
-
-    def against(self, peer):
-        return f"{self} ({peer.seconds / self.seconds:.1f}x)"
-
-
-def tfrepair(arguments, **options):
-    return Command([TFREPAIR, *arguments.split()], **options)
-
-
-def python(code, **options):
-    return Command([sys.executable, "-c", "import sys; " + code, "LOG"], **options)
-
-
-SERVER_FLAGS = (
-    "--logdir LOG --host 127.0.0.1 --port 0 --reload once --checksum -v --die-after-stdin"
-)
-SERVER = Command([tensorboard_data_server.server_binary(), *SERVER_FLAGS.split()])
 CHECK, REPAIR = tfrepair("check LOG"), tfrepair("repair LOG -o OUT")
-COPY = Command(["cp", "-r", "LOG", "OUT"])
-TBPARSE = python("import tbparse; tbparse.SummaryReader(sys.argv[1]).scalars", once=True)
+PARQUET, CSV = (tfrepair(f"export LOG -o OUT --to {to}") for to in ("parquet", "csv"))
+THIN = tfrepair("edit LOG -o OUT --thin 10")
+RENAME = tfrepair("edit LOG -o OUT --rename train/*=training/*")
+PAGE, FIXTURES = tfrepair("inspect LOG --html OUT/page.html"), tfrepair("fixtures LOG -o OUT")
+MERGE = tfrepair("merge LOG/first LOG/second -o OUT")
+IMPORT = tfrepair("import LOG/history.csv -o OUT")
+READ = python("import tfrepair; tfrepair.read(sys.argv[1])")
+COPY = Command(("cp", "-r", "LOG", "OUT"))
+TBPARSE = python("import tbparse; tbparse.SummaryReader(sys.argv[1]).scalars")
 ACCUMULATOR = python(
     "from tensorboard.backend.event_processing.event_accumulator import EventAccumulator; "
-    "EventAccumulator(sys.argv[1], {'scalars': 0}).Reload()",
-    once=True,
+    "EventAccumulator(sys.argv[1], {'scalars': 0}).Reload()"
 )
 BARE_CSV = python(
     "import csv\nrows = csv.reader(open(sys.argv[1] + '/history.csv')); next(rows)\n"
     "for row in rows: [float(cell) for cell in row]"
 )
+NAMES = {
+    CHECK: "`check`",
+    REPAIR: "`repair`",
+    PARQUET: "`export --to parquet`",
+    CSV: "`export --to csv`",
+    THIN: "`edit --thin 10`",
+    RENAME: "`edit --rename`",
+    PAGE: "`inspect --html`",
+    FIXTURES: "`fixtures`",
+    MERGE: "`merge`",
+    IMPORT: "`import`",
+    READ: "`read()`",
+}
+
+SCALARS, RUNS, IMAGES = Log("scalars", 10**7), Log("runs", 2000), Log("images", 5000)
+MAX_GROWTH = 12  # for ten times the size
+CLOCK_TICK = 0.001  # a shorter CPU time may be measured as none
 
 
-class Bench:
-    def __init__(self, scratch, repeat):
-        self.scratch, self.repeat = scratch, repeat
+def judged(ratio, goal, digits=2):
+    return f"{ratio:.{digits}f}" if goal is None or ratio <= goal else f"**{ratio:.{digits}f}**"
 
-    def compare(self, log_name, *commands):
-        log = self.scratch / log_name
-        # In another process, because a child's peak memory counts its parent's at the fork.
-        subprocess.run(
-            [sys.executable, Path(__file__).with_name("logs.py"), log_name, log], check=True
-        )
-        timings = [[] for _ in commands]
-        for turn in range(self.repeat):
-            for command, taken in zip(commands, timings, strict=True):
-                if not (turn and command.once):
-                    taken.append(self.time(command, log))
-        shutil.rmtree(log)
-        return [Timing(*map(statistics.median, zip(*taken, strict=True))) for taken in timings]
 
-    def time(self, command, log):
-        out = self.scratch / "out"
-        places = {"LOG": str(log), "LOG/history.csv": str(log / "history.csv"), "OUT": str(out)}
-        words = [places.get(word, word) for word in command.words]
-        began = time.perf_counter()
-        with subprocess.Popen(
-            words,
-            env={**os.environ, **dict(command.env)},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-        ) as process:
-            said = b""
-            while LOADED not in said and (line := process.stderr.readline()):
-                said += line
-            loaded = time.perf_counter()
-            process.stdin.close()
-            _, status, usage = os.wait4(process.pid, 0)
-            ended = time.perf_counter()
-        succeeded = (
-            LOADED in said if command is SERVER else os.waitstatus_to_exitcode(status) in (0, 1)
-        )
-        if not succeeded or b"Traceback" in said:
-            sys.exit(f"{' '.join(words)} failed:\n{said.decode()}")
-        shutil.rmtree(out, ignore_errors=True)
-        peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        return Timing((loaded if command is SERVER else ended) - began, peak)
+def goals(bench):
+    yield "Log", "Work", "Time", "Peak memory", "Rust server", "Multiple", "At most"
+    for title, log, limits in (
+        (
+            "10 million scalars in 20 tags",
+            SCALARS,
+            {PARQUET: 0.4, CSV: 0.7, THIN: 0.3, RENAME: 0.4},
+        ),
+        (
+            "2 million scalars, 200 to an event",
+            Log("grouped", 2 * 10**6),
+            {PARQUET: 0.8, THIN: 0.6, RENAME: 0.8},
+        ),
+        (
+            "100,000 histograms of 60 buckets",
+            Log("histograms", 10**5),
+            {PARQUET: 7, CSV: 16, FIXTURES: 2.5, READ: None},
+        ),
+        (
+            "2,000 runs of 1,000 scalars",
+            RUNS,
+            {PARQUET: 1.3, RENAME: 1.2, PAGE: 1.7, FIXTURES: 3.5},
+        ),
+    ):
+        if commands := [command for command in limits if bench.wants(title, NAMES[command])]:
+            server, *timings = bench.compare(log, SERVER, *commands)
+            for command, timing in zip(commands, timings, strict=True):
+                multiple = judged(timing.seconds / server.seconds, goal := limits[command])
+                yield title, NAMES[command], timing, timing.memory, server, multiple, goal or ""
+                title = ""
 
 
 def speed(bench):
     yield "Log", "Rust server", "`check`", "`repair`", "`cp -r`"
-    for name, title in {
-        "scalars-10m": "10 million scalars, one resume",
-        "tensors-10m": "The same as TF2 tensor scalars",
-        "images": "1 GB of 200 kB images",
-        "runs": "2,000 runs of 1,000 events",
+    for title, log in {
+        "10 million scalars, one resume": SCALARS,
+        "The same as TF2 tensor scalars": Log("tensors", 10**7),
+        "1 GB of 200 kB images": IMAGES,
+        "2,000 runs of 1,000 events": RUNS,
     }.items():
-        server, check, repair, copy = bench.compare(name, SERVER, CHECK, REPAIR, COPY)
-        yield title, server, check.against(server), repair.against(server), copy
+        if bench.wants(title):
+            server, check, repair, copy = bench.compare(log, SERVER, CHECK, REPAIR, COPY)
+            yield title, server, check.against(server), repair.against(server), copy
+
+
+def join(bench):
+    """A tenth of the runs resume another."""
+    at_scale = "20,000 runs with `--join`", f"Multiple (at most {MAX_GROWTH})"
+    yield "Work", "2,000 runs", "With `--join`", "Multiple (at most 1.5)", *at_scale
+    plain = [command for command in (CHECK, REPAIR, PARQUET) if bench.wants(NAMES[command])]
+    joining = [Command((*command.words, "--join")) for command in plain]
+    few = bench.compare(Log("launches", 2000), *plain, *joining)
+    many = bench.compare(Log("launches", 20_000), *joining, once=True)
+    for command, without, small, large in zip(plain, few, few[len(plain) :], many, strict=False):
+        cost, growth = small.seconds / without.seconds, large.seconds / small.seconds
+        yield (
+            NAMES[command],
+            without,
+            small,
+            judged(cost, 1.5),
+            large,
+            judged(growth, MAX_GROWTH, 1),
+        )
+
+
+def _grown(bench, log, commands):
+    """CPU time on a tenth of `log` and on all of it, and their ratio."""
+    small = bench.compare(log._replace(size=log.size // 10), *commands, once=True)
+    large = bench.compare(log, *commands, once=True)
+    return [
+        (a.cpu, b.cpu, judged(b.cpu / max(a.cpu, CLOCK_TICK), MAX_GROWTH, 1))
+        for a, b in zip(small, large, strict=True)
+    ]
+
+
+def growth(bench):
+    """Each cell is the ratio of the CPU times at two sizes, and the larger time."""
+    axes = {"runs": 2000, "files": 2000, "tags": 10_000, "attempts": 1000}
+    commands = {
+        **{NAMES[c]: c for c in (CHECK, REPAIR, PARQUET, READ, RENAME, MERGE, PAGE, FIXTURES)},
+        "`edit --stitch`": tfrepair("edit LOG -o OUT --stitch"),
+        "`repair --join`": tfrepair("repair LOG -o OUT --join"),
+        "`import`": IMPORT,
+        "`serve`, until it answers": service("serve LOG"),
+        "`watch`, its first poll": service("watch LOG OUT"),
+        "`repair --in-place`": tfrepair("repair LOG --in-place"),
+        "`undo` of in-place": tfrepair("undo LOG"),
+    }
+    cells = {}
+    for axis, size in axes.items():
+        names = [name for name in commands if bench.wants(name, axis)]
+        if axis in ("runs", "files"):  # a table is one file
+            names = [name for name in names if commands[name] is not IMPORT]
+        grown = _grown(bench, Log(f"along-{axis}", size), [commands[name] for name in names])
+        for name, (_, large, ratio) in zip(names, grown, strict=True):
+            cells.setdefault(name, {})[axis] = f"{ratio} ({large:.1f} s)"
+    yield "Ten times the", *(f"{axis}, to {size:,}" for axis, size in axes.items())
+    for name in filter(cells.get, commands):
+        yield name, *(cells[name].get(axis, "") for axis in axes)
+
+
+def shapes(bench):
+    """Logs on which some command once grew faster than its input."""
+    yield "Work", "Sizes", "CPU time", f"Ratio (at most {MAX_GROWTH})"
+    new_point = service("new-point LOG OUT")._replace(times_itself=True)
+    serve_text = service("serve LOG /data/plugin/text/text?run=.&tag=sample")
+    stitch = tfrepair("edit LOG -o OUT --stitch")
+    for title, shape, size, command in (
+        ("`watch`: one new point, beside another job's child runs", "child-runs", 3000, new_point),
+        ("`fixtures`: bytes of `<pad>` tokens in a text", "pad-tokens", 200_000, FIXTURES),
+        ("`serve`: bytes of `<pad>` tokens in a text", "pad-tokens", 200_000, serve_text),
+        ("`fixtures`: backslashes in a text", "backslashes", 200_000, FIXTURES),
+        ("`serve`: backslashes in a text", "backslashes", 200_000, serve_text),
+        ("`fixtures`: hparams trials, each with its own tag", "trials", 3000, FIXTURES),
+        ("`merge` of two sweeps: runs in both", "along-runs", 8000, MERGE),
+        ("`repair`: files in one run", "along-files", 10_000, REPAIR),
+        ("`edit --rename`: tags", "along-tags", 50_000, RENAME),
+        ("`edit --stitch`: evaluator files, each with its own tag", "evaluators", 2000, stitch),
+        ("`check`: evaluator files, each with its own tag", "evaluators", 2000, CHECK),
+    ):
+        if bench.wants(title):
+            ((small, large, ratio),) = _grown(bench, Log(shape, size), [command])
+            yield title, f"{size // 10:,}; {size:,}", f"{small:.3g} s; {large:.3g} s", ratio
 
 
 def memory(bench):
     yield "Peak memory", "`check`", "`repair`"
     for millions in (1, 10, 100):
-        timings = bench.compare(f"scalars-{millions}m", CHECK, REPAIR)
-        yield f"{millions} million scalars", *(f"{t.megabytes:.0f} MB ({t})" for t in timings)
+        if bench.wants(title := f"{millions} million scalars"):
+            timings = bench.compare(Log("scalars", millions * 10**6), CHECK, REPAIR)
+            yield title, *(f"{timing.memory} ({timing})" for timing in timings)
 
 
 def peers(bench):
     yield "1 million scalars", "Time (against tbparse)", "Peak memory"
     commands = {
-        "tbparse": TBPARSE,
         "EventAccumulator": ACCUMULATOR,
         "Rust server": SERVER,
-        "`check`, Python twin": CHECK._replace(env=(("TFREPAIR_SCANNER", "python"),), once=True),
+        "`check`, Python twin": CHECK._replace(env=(("TFREPAIR_SCANNER", "python"),)),
         "`check`": CHECK,
         "`read(...).to_pandas()`": python(
             "import tfrepair; tfrepair.read(sys.argv[1]).to_pandas()"
         ),
-        "`export --to csv`": tfrepair("export LOG -o OUT --to csv"),
-        "`export --to parquet`": tfrepair("export LOG -o OUT --to parquet"),
+        "`export --to csv`": CSV,
+        "`export --to parquet`": PARQUET,
     }
-    timings = bench.compare("scalars-1m", *commands.values())
-    for title, timing in zip(commands, timings, strict=True):
-        yield title, timing.against(timings[0]), f"{timing.megabytes:.0f} MB"
+    if wanted := {title: command for title, command in commands.items() if bench.wants(title)}:
+        timings = bench.compare(Log("scalars", 10**6), TBPARSE, *wanted.values())
+        for title, timing in zip(["tbparse", *wanted], timings, strict=True):
+            yield title, timing.against(timings[0]), timing.memory
 
 
 def others(bench):
     yield "Work", "Time", "Peak memory", "Beside it"
-    imports = python("import typer, numpy")
-    drop = tfrepair("edit LOG -o OUT --drop-kind images")
-    convert = tfrepair("import LOG/history.csv -o OUT")
+    imports, small = python("import typer, numpy"), Log("scalars", 2000)
+    drop, table = tfrepair("edit LOG -o OUT --drop-kind images"), Log("csv", 10**6)
     for title, log, command, peer_title, peer in (
-        ("`check`, 2,000 events", "small", CHECK, "`import typer, numpy`", imports),
-        ("`edit --drop-kind images`, 1 GB", "images", drop, "`check`", CHECK),
-        ("`import`, a million rows of CSV", "csv", convert, "`csv.reader` and `float`", BARE_CSV),
+        ("`check`, 2,000 events", small, CHECK, "`import typer, numpy`", imports),
+        ("`edit --drop-kind images`, 1 GB", IMAGES, drop, "`check`", CHECK),
+        ("`import`, a million rows of CSV", table, IMPORT, "`csv.reader` and `float`", BARE_CSV),
     ):
-        ours, theirs = bench.compare(log, command, peer)
-        ratio = f"{ours.seconds / theirs.seconds:.2f} times {peer_title} ({theirs})"
-        yield title, ours, f"{ours.megabytes:.0f} MB", ratio
-    formats = ("csv", "parquet")
-    exports = [tfrepair(f"export LOG -o OUT --to {to}", once=True) for to in formats]
-    for to, timing in zip(formats, bench.compare("scalars-10m", *exports), strict=True):
-        yield f"`export --to {to}`, 10 million scalars", timing, f"{timing.megabytes:.0f} MB", ""
+        if bench.wants(title):
+            ours, theirs = bench.compare(log, command, peer)
+            ratio = f"{ours.seconds / theirs.seconds:.2f} times {peer_title} ({theirs})"
+            yield title, ours, ours.memory, ratio
 
 
 def damage(bench):
     yield "`check` across 1 GB of", "Time", "Peak memory"
-    for name, title in {"zeros": "Zeros", "noise": "Noise", "headers": "False headers"}.items():
-        (timing,) = bench.compare(name, CHECK)
-        yield title, timing, f"{timing.megabytes:.0f} MB"
+    for shape, title in {"zeros": "Zeros", "noise": "Noise", "headers": "False headers"}.items():
+        if bench.wants(title):
+            (timing,) = bench.compare(Log(shape, 1000), CHECK)
+            yield title, timing, timing.memory
 
 
-SUITES = {suite.__name__: suite for suite in (speed, memory, peers, others, damage)}
+TABLES = {
+    table.__name__: table
+    for table in (goals, speed, join, growth, shapes, memory, peers, others, damage)
+}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
-    parser.add_argument("--repeat", type=int, default=5)
-    parser.add_argument("--scratch", default="/dev/shm", help="a RAM disk with 12 GB free")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(SUITES):
-        parser.error(f"no such suite: {', '.join(unknown)}")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
+    add("--only", nargs="+", default=[], metavar="WORD", help="the rows that have all these words")
+    add("--scale", type=float, default=1, help="multiplies the size of each log, not its label")
+    add("--cpu", action="store_true", help="give CPU time for wall time, as on a busy machine")
+    add("--repeat", type=int, default=3, help="turns for each command; slow ones get fewer")
+    add("--scratch", default="/dev/shm", help="a RAM disk with 12 GB free")
+    arguments = vars(parser.parse_args())
+    names = arguments.pop("tables") or TABLES
+    if unknown := set(names) - set(TABLES):
+        parser.error(f"no such table: {', '.join(unknown)}")
     # As pip leaves an install; an editable one may have no bytecode yet.
     compileall.compile_dir(Path(find_spec("tfrepair").origin).parent, quiet=1)
     subprocess.run([TFREPAIR, "--version"], check=True)
-    with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
-        bench = Bench(Path(scratch), arguments.repeat)
-        for name in arguments.suites or SUITES:
-            for index, cells in enumerate(SUITES[name](bench)):
+    with tempfile.TemporaryDirectory(dir=arguments.pop("scratch")) as scratch:
+        bench = Bench(Path(scratch), **arguments)
+        for name in names:
+            began = time.monotonic()
+            print(f"\n## {name}\n")
+            for index, cells in enumerate(TABLES[name](bench)):
                 line = f"| {' | '.join(map(str, cells))} |"
-                print(line if index else f"\n{line}\n{'|---' * len(cells)}|", flush=True)
+                print(line if index else f"{line}\n{'|---' * len(cells)}|", flush=True)
+            print(f"({name} took {time.monotonic() - began:.0f} s)", file=sys.stderr)
+    sys.exit(1 if bench.failures else 0)
 
 
 if __name__ == "__main__":
