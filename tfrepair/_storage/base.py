@@ -14,6 +14,11 @@ class Entry(NamedTuple):
     identity: object = None  # changes when the file is replaced, but not when it grows
     problem: str | None = None  # why it cannot be read as a file, if so
 
+    @property
+    def stamp(self) -> object:
+        """Changes with every write; None if nothing is sure to."""
+        return None
+
 
 class Folder(NamedTuple):
     name: str  # relative to where the walk began, with `/`; "." for that folder itself
@@ -66,6 +71,18 @@ class StoredFile(NamedTuple):
     size: int
     identity: object
     path: str  # the argument that led to it, as given
+    stamp: object = None  # as in `Entry`
+
+    @classmethod
+    def of(cls, store: Store, location: str, name: str, entry: Entry, path: str) -> "StoredFile":
+        return cls(store, location, name, entry.size, entry.identity, path, entry.stamp)
+
+    def is_untouched(self) -> bool:
+        """Whether it is sure that nothing has written to it since it was listed.
+
+        If not, bytes that are read a second time must be checked again.
+        """
+        return self.stamp is not None and self.store.entry(self.location).stamp == self.stamp
 
     @property
     def base_name(self) -> str:

@@ -43,6 +43,7 @@ class Run(NamedTuple):
     source_map: Callable[[Any], Any] | None = None
     treatments: Mapping[str, Treatment] = {}  # by the name of a file
     joined: tuple[str, ...] = ()  # the folders that it is made of, if several
+    may_join: bool = False  # --join, or the tfrepair.toml of its PATH, lets it become part of a job
 
     @property
     def size(self) -> int:
