@@ -193,6 +193,7 @@ class Batch(NamedTuple):
     packed_others: bytes
     packed_gaps: bytes
     packed_rows: bytes | None  # None if there were more than asked for
+    digest: int = 0  # of the records' checksums, to tell whether a second read gave the same
 
     def tallies(self) -> Tallies:
         columns = zip(self.tags, TALLY.iter_unpack(self.packed_tallies), self.plugins, strict=True)

@@ -31,7 +31,7 @@ def scan(
     """
     state = _Scan(memoryview(data)[start:end], beyond, stop, lost, max_rows)
     state.scan()
-    return (state.at, state.need, state.lost, *state.batch.fields())
+    return (state.at, state.need, state.lost, *state.batch.fields(), state.digest)
 
 
 def seal(records: bytearray) -> None:
@@ -74,7 +74,7 @@ class _Scan:
     def __init__(self, data: memoryview, beyond: int, stop: int, lost: bool, max_rows: int) -> None:
         self.data, self.size, self.file_size = data, len(data), len(data) + beyond
         self.stop, self.lost = stop, lost
-        self.at = self.need = 0
+        self.at = self.need = self.digest = 0
         self.doubt_until = 0  # the end that the last damaged record claimed
         self.strikes: dict[int, tuple[int, int]] = {}
         self.batch = BatchBuilder(max_rows)
@@ -97,6 +97,9 @@ class _Scan:
                 if outcome is not Outcome.ADDED:
                     nan = outcome is Outcome.TIME_IS_NAN
                     self.batch.add_gap(at, end - at, Cause.NAN_TIME if nan else Cause.UNPARSABLE)
+                else:
+                    checksum = int.from_bytes(self.data[end - 4 : end], "little")
+                    self.digest = (self.digest * 31 + checksum) % 2**64
                 self.at = end
             elif end := self.end_of_damaged(at):
                 self.batch.add_gap(at, end - at, found)

@@ -43,6 +43,7 @@ typedef struct {
     uint32_t previous_tag;
     Other others[FORM_COUNT - FORM_EMPTY];
     int64_t records, first_step;
+    uint64_t digest;
     double first_time, last_time;
     int first_form, rows_dropped, out_of_memory;
     Slice version;

@@ -116,6 +116,7 @@ static void scan(Scan *s) {
             Outcome outcome = add_event(b, (Slice){payload, payload + length}, at);
             if (outcome == OPENS_NEXT_BATCH) return;
             if (outcome != ADDED) add_gap(b, at, length + FRAMING, outcome == TIME_IS_NAN ? NAN_TIME : UNPARSABLE);
+            else b->digest = b->digest * 31 + load32(payload + length);
             s->at = at + length + FRAMING;
             continue;
         }

@@ -30,11 +30,12 @@ static PyObject *result_of(const Scan *s) {
     const Batch *b = &s->batch;
     if (b->out_of_memory) return PyErr_NoMemory();
     return Py_BuildValue(
-        "LLNLddiLNNNNNNN", (long long)s->at, (long long)s->need, PyBool_FromLong(s->lost),
+        "LLNLddiLNNNNNNNK", (long long)s->at, (long long)s->need, PyBool_FromLong(s->lost),
         (long long)b->records, b->first_time, b->last_time, b->first_form, (long long)b->first_step,
         bytes_of(b->version.at, size_of(b->version)), names_of(b, 0), names_of(b, 1), tallies_of(b),
         bytes_of(b->others, sizeof b->others), bytes_of(b->gaps.items, b->gaps.count * sizeof(Gap)),
-        b->rows_dropped ? Py_NewRef(Py_None) : bytes_of(b->rows.items, b->rows.count * sizeof(Row)));
+        b->rows_dropped ? Py_NewRef(Py_None) : bytes_of(b->rows.items, b->rows.count * sizeof(Row)),
+        (unsigned long long)b->digest);
 }
 
 static PyObject *py_scan(PyObject *module, PyObject *args) {

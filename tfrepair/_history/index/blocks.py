@@ -64,15 +64,18 @@ class Block:
         raise IndexError(offset)
 
     def read(self) -> bytes:
+        """Its records, as the first pass saw them. Raises TfrepairError if they are no more."""
         data = self.file.read(self.start, self.batch.size)
-        if not self.batch.packed_gaps:
-            return data
-        return b"".join(data[a - self.start : b - self.start] for a, b in self.ranges())
+        if self.batch.packed_gaps:
+            data = b"".join(data[a - self.start : b - self.start] for a, b in self.ranges())
+        if not self.file.is_untouched():
+            self.rescan(data, 0)
+        return data
 
     def rescan(self, data: bytes, max_rows: int) -> Batch:
         """Scan the block's bytes again. That rechecks them, so no later damage gets a checksum."""
         batch = _scan_once(data, max_rows)
-        if batch.packed_gaps or batch.records != self.batch.records:
+        if batch.packed_gaps or (batch.size, batch.digest) != (self.size, self.batch.digest):
             raise changed_meanwhile(self.file)
         return batch
 
@@ -197,7 +200,10 @@ class Span:
                     raise changed_meanwhile(self.block.file)
                 return records
 
-            return select(rows, mask, self.block.size, read)
+            selected = select(rows, mask, self.block.size, read)
+        if self.block.file.is_untouched():
+            return selected
+        return self._select(rows, self.block.read(), mask)
 
 
 _NOT = bytes([1, 0]) + bytes(254)
