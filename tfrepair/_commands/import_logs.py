@@ -12,10 +12,7 @@ from tfrepair._base.options import (
 )
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
-from tfrepair._engine.outcome import report_of
-from tfrepair._engine.pipeline import process
-from tfrepair._engine.tasks import WriteRun, do_nothing
-from tfrepair._storage.output.outputs import open_output
+from tfrepair._engine.publishing import write_runs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -56,11 +53,4 @@ def import_logs(
     with open_imported(
         os.fspath(path), chosen, format=named, exact=False, progress=progress
     ) as imported:
-        runs = [imported.run]
-        if dry_run:
-            return report_of(process(runs, chosen, do_nothing))
-        with open_output(out, runs=runs, overwrite=overwrite, gets_event_files=True) as output:
-            (outcome,) = process(runs, chosen, WriteRun(output.sink))
-            if outcome.value is not None:
-                output.publish(outcome.value)
-            return report_of([outcome])
+        return write_runs(None if dry_run else out, [imported.run], chosen, overwrite=overwrite)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import Options, PathLike
@@ -12,11 +13,11 @@ from tfrepair._base.report import Report
 from tfrepair._base.words import some_of
 from tfrepair._commands.export import kaldi_report, keras_csv
 from tfrepair._engine.inputs import open_runs
-from tfrepair._engine.outcome import report_of
+from tfrepair._engine.outcome import Outcome
 from tfrepair._engine.pipeline import process
+from tfrepair._engine.publishing import open_publication
 from tfrepair._storage.base import relative
 from tfrepair._storage.output.base import Unit
-from tfrepair._storage.output.outputs import open_output
 from tfrepair._storage.runs import Run
 
 
@@ -37,17 +38,17 @@ def export_back(
         raise TfrepairError("a Kaldi report has no tags to choose; use --key and --output-name")
     with (
         open_runs(os.fspath(path), options, progress) as runs,
-        open_output(out, runs=runs, overwrite=overwrite, gets_event_files=False) as output,
+        open_publication(out, runs, options, overwrite=overwrite, gets_event_files=False) as output,
     ):
         with output.sink.unit() as unit:
             if to == "kaldi-report":
                 chosen = key or "accuracy", output_name or "output"
-                report = _write_kaldi_reports(runs, options, progress, unit, *chosen)
+                outcomes = _write_kaldi_reports(runs, options, progress, unit, *chosen)
             else:
-                report = _write_keras_tables(runs, options, progress, unit, tags)
-        if unit.names:
-            output.publish(unit.names)
-        return report
+                outcomes = _write_keras_tables(runs, options, progress, unit, tags)
+        if to == "kaldi-report":
+            return output.publish(outcomes, own=unit.names)
+        return output.publish(outcomes, shared=unit.names)  # a table can hold two runs
 
 
 def _write_keras_tables(
@@ -56,21 +57,21 @@ def _write_keras_tables(
     progress: Progress | None,
     unit: Unit,
     tags: tuple[str, ...],
-) -> Report:
-    outcomes = process(runs, options, partial(keras_csv.read_histories, tags), progress)
-    histories = [history for outcome in outcomes for history in outcome.value or ()]
-    if not histories and not any(outcome.failed for outcome in outcomes):
+) -> Sequence[Outcome[Any]]:
+    outcomes = process(runs, options, partial(keras_csv.read_columns, tags), progress)
+    with_scalars = [run for outcome in outcomes for run in outcome.value or ()]
+    if not with_scalars and not any(outcome.failed for outcome in outcomes):
         what = f"no scalar matches {some_of(tags)}" if tags else "it holds no scalars"
         raise TfrepairError(f"{runs[0].path}: {what}")
     file_of: dict[str, str] = {}
-    for name, columns, held in keras_csv.tables_of(histories):
+    for name, columns, held in keras_csv.tables_of(with_scalars):
         file_of |= dict.fromkeys(held, name)
         with unit.open(name) as file:
             keras_csv.write_table(file, columns)
     for outcome in outcomes:
-        files = tuple(file_of[history.name] for history in outcome.value or ())
+        files = tuple(file_of[run.name] for run in outcome.value or ())
         outcome.report = replace(outcome.report, outputs=files)
-    return report_of(outcomes)
+    return outcomes
 
 
 def _write_kaldi_reports(
@@ -80,7 +81,7 @@ def _write_kaldi_reports(
     unit: Unit,
     key: str,
     output_name: str,
-) -> Report:
+) -> Sequence[Outcome[Any]]:
     outcomes = process(runs, options, partial(kaldi_report.read_curves, key, output_name), progress)
     known: set[str] = set()
     for outcome in outcomes:
@@ -94,4 +95,4 @@ def _write_kaldi_reports(
         raise TfrepairError(
             f"{runs[0].path}: {kaldi_report.why_no_report(key, output_name, known)}"
         )
-    return report_of(outcomes)
+    return outcomes

@@ -1,5 +1,7 @@
 """Writes scalars as Keras's `CSVLogger` does, with `train` and `validation` in one table."""
 
+import csv
+import io
 import posixpath
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
@@ -12,7 +14,7 @@ from tfrepair._history import RunPlan
 from tfrepair._series.by_step import Series, scalar_tags, series_of
 from tfrepair._series.numbers import Numbers
 from tfrepair._series.tables.names import column_names
-from tfrepair._series.tables.spelling import csv_cell, objects, spelled
+from tfrepair._series.tables.spelling import objects, spelled, spreadsheet_safe
 from tfrepair._storage.base import relative
 from tfrepair._storage.runs import SPLIT_OFF
 
@@ -23,7 +25,7 @@ _CELLS_AT_ONCE = 1 << 18
 _SAME_MOMENT = 0.05  # seconds; Keras logs an epoch's two runs one after the other
 
 
-class History(NamedTuple):
+class RunColumns(NamedTuple):
     """One run of the repaired log, by column."""
 
     name: str
@@ -34,8 +36,8 @@ class History(NamedTuple):
     columns: Series
 
 
-def read_histories(globs: tuple[str, ...], plan: RunPlan, work: Work) -> list[History]:
-    histories = []
+def read_columns(globs: tuple[str, ...], plan: RunPlan, work: Work) -> list[RunColumns]:
+    runs = []
     for output in plan.outputs:
         split = SPLIT_OFF.fullmatch(output.name)
         job, role = posixpath.split((split[1] or ".") if split else output.name)
@@ -50,8 +52,8 @@ def read_histories(globs: tuple[str, ...], plan: RunPlan, work: Work) -> list[Hi
             began = min(float(points["wall_time"].min()) for points in series.values())
             folder = relative(job, split[2]) if split else job
             by_column = {columns[tag]: points for tag, points in series.items()}
-            histories.append(History(output.name, job, role, folder, began, by_column))
-    return histories
+            runs.append(RunColumns(output.name, job, role, folder, began, by_column))
+    return runs
 
 
 def _column_by_tag(tags: Sequence[str], role: str) -> dict[str, str]:
@@ -64,37 +66,37 @@ def _column_by_tag(tags: Sequence[str], role: str) -> dict[str, str]:
     return {tag: prefix + tag for tag in tags}
 
 
-def tables_of(histories: Sequence[History]) -> Iterator[tuple[str, Series, list[str]]]:
+def tables_of(runs: Sequence[RunColumns]) -> Iterator[tuple[str, Series, list[str]]]:
     """Each table's file name and columns, and the runs that it holds."""
-    names = {history.name for history in histories}
-    trainings: dict[str, list[History]] = {}
-    for history in sorted(histories, key=lambda history: history.began):
-        if history.role == _TRAIN and history.folder not in names:
-            trainings.setdefault(history.job, []).append(history)
+    names = {run.name for run in runs}
+    trainings: dict[str, list[RunColumns]] = {}
+    for run in sorted(runs, key=lambda run: run.began):
+        if run.role == _TRAIN and run.folder not in names:
+            trainings.setdefault(run.job, []).append(run)
     # An attempt that died before it validated shifts the numbers of `attempt-N`, so time decides.
-    partners: dict[str, History] = {}
-    for history in sorted(histories, key=lambda history: history.began):
-        if history.role == _VALIDATION and (rivals := trainings.get(history.job)):
-            earlier = [rival for rival in rivals if rival.began <= history.began + _SAME_MOMENT]
-            partners[(earlier or rivals[:1])[-1].name] = history
+    partners: dict[str, RunColumns] = {}
+    for run in sorted(runs, key=lambda run: run.began):
+        if run.role == _VALIDATION and (candidates := trainings.get(run.job)):
+            earlier = [each for each in candidates if each.began <= run.began + _SAME_MOMENT]
+            partners[(earlier or candidates[:1])[-1].name] = run
     joined = {partner.name for partner in partners.values()}
-    leading = {history.name for rivals in trainings.values() for history in rivals}
-    for history in histories:
-        if history.name in joined:
+    leading = {run.name for candidates in trainings.values() for run in candidates}
+    for run in runs:
+        if run.name in joined:
             continue
-        columns, runs = dict(history.columns), [history.name]
-        if partner := partners.get(history.name):
+        columns, held = dict(run.columns), [run.name]
+        if partner := partners.get(run.name):
             free = column_names(list(partner.columns), columns, _VALIDATION)
             columns.update(zip(free, partner.columns.values(), strict=True))
-            runs.append(partner.name)
-        folder = history.folder if history.name in leading else history.name
-        yield relative(folder, FILE), columns, runs
+            held.append(partner.name)
+        folder = run.folder if run.name in leading else run.name
+        yield relative(folder, FILE), columns, held
 
 
 def write_table(file: BinaryIO, columns: Series) -> None:
     names = sorted(columns)
-    header = ["epoch", *map(csv_cell, column_names(names, ["epoch"], "tag"))]
-    file.write(",".join(header).encode() + b"\r\n")
+    header = ["epoch", *map(spreadsheet_safe, column_names(names, ["epoch"], "tag"))]
+    file.write(_as_csv([header]))
     series = [columns[name] for name in names]
     steps = [np.ascontiguousarray(points["step"]) for points in series]
     every_epoch = np.unique(np.concatenate(steps))
@@ -108,4 +110,10 @@ def write_table(file: BinaryIO, columns: Series) -> None:
             words = spelled(Numbers.of(here))
             rows = epochs.searchsorted(here["step"])
             cells[rows, column] = objects(list(map(_AS_PYTHON.get, words, words)))
-        file.write("".join(",".join(row) + "\r\n" for row in cells.tolist()).encode())
+        file.write(_as_csv(cells.tolist()))
+
+
+def _as_csv(rows: list[list[str]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode()

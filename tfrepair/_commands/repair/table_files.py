@@ -3,34 +3,37 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from tempfile import TemporaryDirectory
 
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._storage import urls
 from tfrepair._storage.base import OWN_PREFIX
-from tfrepair._storage.output.locks import no_interrupts
-from tfrepair._storage.output.staging import sync_folder
+from tfrepair._storage.output.whole import whole_files
 
-Pieces = Iterable[tuple[int, bytes]]  # bytes, with the index of the name that they go to
+Contents = Iterable[tuple[int, bytes]]  # with the index of their file, which each file gets some of
 _NOT_A_FILE = (
     "a CSV log is repaired into a file, such as clean.csv; for event files use `tfrepair import`"
 )
 
 
-def write_files(out: str, names: Sequence[str], pieces: Pieces, path: str, overwrite: bool) -> None:
+def write_files(
+    out: str, names: Sequence[str], contents: Contents, path: str, overwrite: bool
+) -> None:
     """`names` lie beside `out`. Its own comes last, so that it is never there without the rest."""
     if not out:
         raise TfrepairError(f"the output has an empty name; {_NOT_A_FILE}")
     try:
         if url := urls.parse(out):
-            _upload(url, names, pieces, path, overwrite)
+            _upload(url, names, contents, path, overwrite)
         else:
-            _write(urls.local_path(out), names, pieces, urls.local_path(path), overwrite)
+            _write(urls.local_path(out), names, contents, urls.local_path(path), overwrite)
     except OSError as error:
         raise TfrepairError(explain(error, urls.shown(out))) from None
 
 
-def _write(out: str, names: Sequence[str], pieces: Pieces, path: str, overwrite: bool) -> None:
+def _write(out: str, names: Sequence[str], contents: Contents, path: str, overwrite: bool) -> None:
     folder = os.path.dirname(out)
     targets = [os.path.join(folder, name) for name in names]
     for target in reversed(targets):
@@ -40,17 +43,12 @@ def _write(out: str, names: Sequence[str], pieces: Pieces, path: str, overwrite:
             raise TfrepairError(f"{target}: it is no regular file; choose another")
         is_input = exists and os.path.exists(path) and os.path.samefile(target, path)
         _refuse(target, is_folder, is_input, exists and not overwrite)
-    os.makedirs(folder or ".", exist_ok=True)
-    with TemporaryDirectory(prefix=OWN_PREFIX, dir=folder or ".") as staging:
-        staged = _stage(staging, len(names), pieces)
-        with no_interrupts():
-            for name, target in zip(staged, targets, strict=True):
-                os.replace(name, target)
-    sync_folder(folder or ".")
+    with whole_files(targets) as drafts:
+        _fill(drafts, contents)
 
 
 def _upload(
-    url: urls.Url, names: Sequence[str], pieces: Pieces, path: str, overwrite: bool
+    url: urls.Url, names: Sequence[str], contents: Contents, path: str, overwrite: bool
 ) -> None:
     from tfrepair._storage.client import MissingError
     from tfrepair._storage.remote import RemoteStore
@@ -61,9 +59,11 @@ def _upload(
     for target in reversed(targets):
         with suppress(MissingError):
             _refuse(target, store.is_folder(target), target == urls.shown(path), not overwrite)
-    with TemporaryDirectory(prefix=OWN_PREFIX) as staging:
-        for name, target in zip(_stage(staging, len(names), pieces), targets, strict=True):
-            store.upload(name, target)
+    with TemporaryDirectory(prefix=OWN_PREFIX) as folder:
+        drafts = [os.path.join(folder, str(index)) for index in range(len(names))]
+        _fill(drafts, contents)
+        for draft, target in zip(drafts, targets, strict=True):
+            store.upload(draft, target)
 
 
 def _refuse(target: str, is_folder: bool, is_input: bool, is_taken: bool) -> None:
@@ -75,12 +75,7 @@ def _refuse(target: str, is_folder: bool, is_input: bool, is_taken: bool) -> Non
         raise TfrepairError(f"{target}: it exists; choose another file, or add --overwrite")
 
 
-def _stage(folder: str, count: int, pieces: Pieces) -> list[str]:
-    staged = [os.path.join(folder, str(index)) for index in range(count)]
-    for index, data in pieces:
-        with open(staged[index], "ab") as file:
-            file.write(data)
-    for name in staged:
-        with open(name, "ab") as file:
-            os.fsync(file.fileno())
-    return staged
+def _fill(drafts: Sequence[str], contents: Contents) -> None:
+    for index, of_one_file in groupby(contents, itemgetter(0)):
+        with open(drafts[index], "ab") as file:
+            file.writelines(data for _, data in of_one_file)

@@ -22,7 +22,7 @@ from tfrepair._commands.repair.table_files import write_files
 from tfrepair._engine.importers.attempts import aside_tag
 from tfrepair._engine.importers.rows import Ints
 from tfrepair._engine.importers.sources import open_imported
-from tfrepair._engine.importers.table import Table
+from tfrepair._engine.importers.table import CsvTable
 from tfrepair._engine.outcome import report_of
 from tfrepair._engine.pipeline import process
 from tfrepair._history import RunPlan
@@ -84,7 +84,7 @@ def _find_homes(count: int, plan: RunPlan, work: Work) -> _Homes:
     return _Homes([output.name for output in plan.outputs], homes)
 
 
-def _pieces(table: Table, row_lines: Ints, homes: _Homes) -> Iterator[tuple[int, bytes]]:
+def _pieces(table: CsvTable, row_lines: Ints, homes: _Homes) -> Iterator[tuple[int, bytes]]:
     """Bytes, with the index of the file that they go to.
 
     A line that begins no row, such as a comment, goes with the row above it.

@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from tfrepair._engine.importers.encode import Encoder
-from tfrepair._engine.importers.rows import Rows
+from tfrepair._engine.importers.rows import LogRows
 from tfrepair._format.batch import MAX_STEP, MIN_STEP
 
 _EVALUATION = re.compile(r"(?:^|[\W_])(?:val|valid|validation|eval|test)(?:$|[\W_\d])", re.I)
 _MAX_HELD = 1000
 
 
-def write_by_epoch(batches: Iterable[Rows], encoder: Encoder) -> None:
+def write_by_epoch(batches: Iterable[LogRows], encoder: Encoder) -> None:
     """For a log with one row a step: any step that does not rise begins an attempt."""
     last = MIN_STEP
     for rows in batches:
@@ -29,7 +29,7 @@ def write_by_epoch(batches: Iterable[Rows], encoder: Encoder) -> None:
         last = rows.steps[-1]
 
 
-def write_sparse(batches: Iterable[Rows], encoder: Encoder, epoch_tag: str) -> None:
+def write_sparse(batches: Iterable[LogRows], encoder: Encoder, epoch_tag: str) -> None:
     """For a log whose rows share steps: an attempt begins where a training metric goes back."""
     writer = _SparseWriter(encoder, epoch_tag)
     for rows in batches:
@@ -51,9 +51,9 @@ class _SparseWriter:
         self._trains: dict[int, bool] = {}
         self._has_trained = False
         # Rows at an earlier step: a test of an old checkpoint, or the first of a new attempt.
-        self._held: list[Rows] = []
+        self._held: list[LogRows] = []
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: LogRows) -> None:
         steps = rows.steps
         descents = np.flatnonzero(steps[1:] < steps[:-1]) + 1
         for start, end in pairwise([0, *descents.tolist(), len(steps)]):
@@ -73,7 +73,7 @@ class _SparseWriter:
             self._write(row)
         self._held = []
 
-    def _add_earlier(self, row: Rows) -> None:
+    def _add_earlier(self, row: LogRows) -> None:
         step = int(row.steps[0])
         going_back = (tag for tag in self._metrics(row) if step < self._last.get(tag, step))
         if not any(self._trains[tag] or not self._has_trained for tag in going_back):
@@ -90,16 +90,16 @@ class _SparseWriter:
         for first in reversed(opening):
             self._write(first)
 
-    def _leads_up_to(self, row: Rows, step: int) -> bool:
+    def _leads_up_to(self, row: LogRows, step: int) -> bool:
         """A test that a new Trainer logs at step 0 ends the old attempt, and opens no new one."""
         is_known = any(tag in self._last for tag in self._metrics(row))
         return bool(row.steps[0] <= step and (is_known or row.steps[0] > self._low))
 
-    def _metrics(self, row: Rows) -> list[int]:
+    def _metrics(self, row: LogRows) -> list[int]:
         epochs = self._tags.get(self._epoch_tag), self._tags.get(aside_tag(self._epoch_tag))
         return [tag for tag in row.points.tag.tolist() if tag not in epochs]
 
-    def _write(self, rows: Rows) -> None:
+    def _write(self, rows: LogRows) -> None:
         self._low = min(self._low, int(rows.steps[0]))
         self._high = max(self._high, int(rows.steps[-1]))
         tags, from_end = np.unique(rows.points.tag[::-1], return_index=True)

@@ -18,7 +18,7 @@ from tfrepair._engine.importers.notes import Notes
 from tfrepair._engine.importers.rows import (
     EXACT_LIMIT,
     Ints,
-    Points,
+    RowValues,
     Tags,
     Value,
     interleave,
@@ -64,7 +64,7 @@ class Columns:
         self._numeric: set[str] = set()
         self._textual: set[str] = set()
 
-    def read(self, names: Sequence[str], cells: list[str], lines: Ints) -> Points:
+    def read(self, names: Sequence[str], cells: list[str], lines: Ints) -> RowValues:
         """`cells` holds the rows one after another."""
         width = len(names)
         if self._textual.isdisjoint(names) and (plain := plain_numbers(cells, self._notation)):
@@ -77,7 +77,7 @@ class Columns:
             self._column(name, cells[i::width], lines) for i, name in enumerate(names)
         )
 
-    def _column(self, name: str, cells: list[str], lines: Ints) -> Points:
+    def _column(self, name: str, cells: list[str], lines: Ints) -> RowValues:
         tag = self._tags[name]
         if name not in self._textual and (plain := plain_numbers(cells, self._notation)):
             if len(plain[0]):

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from tfrepair._engine.importers.rows import Rows, Tags
+from tfrepair._engine.importers.rows import LogRows, Tags
 from tfrepair._format.rewrite import version_record
 from tfrepair._format.scanner import seal
 from tfrepair._format.tensors import FLOAT64, INT64, STRING
@@ -63,14 +63,14 @@ class Encoder:
     def begin_attempt(self) -> None:
         self._events.write(version_record(self.rows + 1))
 
-    def write(self, rows: Rows) -> None:
+    def write(self, rows: LogRows) -> None:
         for start in range(0, len(rows.points.row), _POINTS_AT_ONCE):
             points = rows.points.take(slice(start, start + _POINTS_AT_ONCE))
             self._events.write(self._records(rows._replace(points=points)))
         self._lines.write(rows.lines.tobytes())
         self.rows += len(rows.steps)
 
-    def _records(self, rows: Rows) -> bytearray:
+    def _records(self, rows: LogRows) -> bytearray:
         points = rows.points
         steps = rows.steps[points.row].view(np.uint64)
         widths = np.searchsorted(_WIDER_FROM, steps, "right") + 1
@@ -100,7 +100,7 @@ class Encoder:
         seal(records)
         return records
 
-    def _narrow(self, rows: Rows, numbers: NDArray[np.float64]) -> NDArray[np.float32]:
+    def _narrow(self, rows: LogRows, numbers: NDArray[np.float64]) -> NDArray[np.float32]:
         with np.errstate(over="ignore"):
             narrowed = numbers.astype("<f4")
         lost = rows.points.take(np.flatnonzero(np.isinf(narrowed) & np.isfinite(numbers)))

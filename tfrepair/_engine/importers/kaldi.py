@@ -20,7 +20,7 @@ from tfrepair._engine.importers.kaldi_lines import (
 )
 from tfrepair._engine.importers.kaldi_names import KALDI_LOG
 from tfrepair._engine.importers.notes import Notes
-from tfrepair._engine.importers.rows import Rows, Tags, points_of, rows_with_values
+from tfrepair._engine.importers.rows import LogRows, Tags, points_of, rows_with_values
 from tfrepair._engine.importers.text import decode
 from tfrepair._storage.base import relative
 
@@ -67,7 +67,7 @@ class Experiment:
     def files(self) -> list[Log]:
         return [log for logs in self.logs.values() for log in logs]
 
-    def rows(self, advance: Advance | None) -> Iterator[Rows]:
+    def rows(self, advance: Advance | None) -> Iterator[LogRows]:
         iterations = list(self.logs)
         for start in range(0, len(iterations), _BATCH):
             steps = iterations[start : start + _BATCH]

@@ -11,7 +11,7 @@ Value = float | int | str
 EXACT_LIMIT = 2**53  # a double holds every integer up to here
 
 
-class Points(NamedTuple):
+class RowValues(NamedTuple):
     """Values in the order of their rows."""
 
     row: Ints
@@ -19,19 +19,19 @@ class Points(NamedTuple):
     number: NDArray[np.float64]
     other: NDArray[np.object_]  # text, or an integer that no double holds; else None
 
-    def take(self, chosen: slice | Ints) -> "Points":
-        return Points._make(column[chosen] for column in self)
+    def take(self, chosen: slice | Ints) -> "RowValues":
+        return RowValues._make(column[chosen] for column in self)
 
 
-class Rows(NamedTuple):
+class LogRows(NamedTuple):
     steps: Ints
     lines: Ints  # where each row begins in its file
-    points: Points  # every row has at least one
+    points: RowValues  # every row has at least one
 
-    def part(self, start: int, end: int) -> "Rows":
+    def part(self, start: int, end: int) -> "LogRows":
         points = self.points.take(slice(*np.searchsorted(self.points.row, (start, end))))
         points = points._replace(row=points.row - start)
-        return Rows(self.steps[start:end], self.lines[start:end], points)
+        return LogRows(self.steps[start:end], self.lines[start:end], points)
 
 
 class Tags(dict[str, int]):
@@ -47,16 +47,16 @@ class Tags(dict[str, int]):
         return self[name]
 
 
-def numbers_at(row: Ints, tag: Ints, number: NDArray[np.float64]) -> Points:
-    return Points(row, tag, number, np.empty(len(row), object))
+def numbers_at(row: Ints, tag: Ints, number: NDArray[np.float64]) -> RowValues:
+    return RowValues(row, tag, number, np.empty(len(row), object))
 
 
-def points_of(values: Sequence[tuple[int, int, Value]]) -> Points:
+def points_of(values: Sequence[tuple[int, int, Value]]) -> RowValues:
     """From each value's row, tag and value."""
     rows, tags, found = zip(*values, strict=True) if values else ((), (), ())
     numbers = [value if isinstance(value, float) else 0.0 for value in found]
     others = [None if isinstance(value, float) else value for value in found]
-    return Points(
+    return RowValues(
         np.array(rows, np.int64),
         np.array(tags, np.int64),
         np.array(numbers, np.float64),
@@ -64,20 +64,20 @@ def points_of(values: Sequence[tuple[int, int, Value]]) -> Points:
     )
 
 
-def interleave(parts: Iterable[Points]) -> Points:
+def interleave(parts: Iterable[RowValues]) -> RowValues:
     """Join the points of the same rows. Within a row they keep the order of `parts`."""
-    joined = Points._make(map(np.concatenate, zip(*parts, strict=True)))
+    joined = RowValues._make(map(np.concatenate, zip(*parts, strict=True)))
     return joined.take(np.argsort(joined.row, kind="stable"))
 
 
-def rows_with_values(steps: Iterable[int], lines: Iterable[int], points: Points) -> Rows:
-    rows = Rows(np.asarray(steps, np.int64), np.asarray(lines, np.int64), points)
+def rows_with_values(steps: Iterable[int], lines: Iterable[int], points: RowValues) -> LogRows:
+    rows = LogRows(np.asarray(steps, np.int64), np.asarray(lines, np.int64), points)
     filled = np.zeros(len(rows.steps), bool)
     filled[points.row] = True
     if filled.all():
         return rows
     renumbered = np.cumsum(filled, dtype=np.int64)[points.row] - 1
-    return Rows(rows.steps[filled], rows.lines[filled], points._replace(row=renumbered))
+    return LogRows(rows.steps[filled], rows.lines[filled], points._replace(row=renumbered))
 
 
 def whole_number(number: int) -> float | int:

@@ -22,7 +22,7 @@ from tfrepair._engine.importers.kaldi_names import kaldi_log_folder
 from tfrepair._engine.importers.notes import Notes
 from tfrepair._engine.importers.rows import Ints, Tags
 from tfrepair._engine.importers.source_map import EncodedStore, Locate, Mark, Origin
-from tfrepair._engine.importers.table import Table
+from tfrepair._engine.importers.table import CsvTable
 from tfrepair._engine.importers.text import TextFile
 from tfrepair._format.file_names import is_event_file
 from tfrepair._storage.base import StoredFile
@@ -46,7 +46,7 @@ class Source(NamedTuple):
     format: str
     write: Callable[[Encoder, Progress | None], None]
     text: TextFile | None = None
-    table: Table | None = None
+    table: CsvTable | None = None
     experiment: Experiment | None = None
 
 
@@ -82,7 +82,7 @@ def open_imported(
         if entry.problem:
             raise TfrepairError(f"{path}: it is {entry.problem}, not a file or a folder")
         notes = Notes(path, entry.name)
-        file = StoredFile(store, location, entry.name, entry.size, entry.identity, path)
+        file = StoredFile.of(store, location, entry.name, entry, path)
         source = _text_log(TextFile(file), format, tags, notes)
     if tables_only and not source.table:
         raise TfrepairError(
@@ -108,8 +108,8 @@ def open_imported(
             locate = partial(_kaldi_line_of, source.experiment)
         files = len(source.experiment.files) if source.experiment else 1
         origin = Origin(files, encoder.rows, notes.lost_bytes, locate, source.text)
-        _, size, identity, _ = LocalStore().entry(events_file)
-        encoded = StoredFile(LocalStore(), events_file, notes.file, size, identity, path)
+        listed = LocalStore().entry(events_file)
+        encoded = StoredFile.of(LocalStore(), events_file, notes.file, listed, path)
         events_store = EncodedStore(encoded, origin)
         file = encoded._replace(store=events_store, location=location)
         findings = tuple(notes.findings())
@@ -165,7 +165,7 @@ def _text_log(text: TextFile, format: str | None, tags: Tags, notes: Notes) -> S
             f"{notes.path}: most rows repeat the epoch above them, while Keras logs each once; "
             "name the column that counts them 'step', or use `tfrepair import --from keras`"
         )
-    table = Table(text, dialect, tags, notes)
+    table = CsvTable(text, dialect, tags, notes)
 
     def write_table(encoder: Encoder, progress: Progress | None) -> None:
         rows = table.rows(advancing(progress, text.file.size))

@@ -20,7 +20,7 @@ from tfrepair._engine.importers.dialect import (
     names_in,
 )
 from tfrepair._engine.importers.notes import Notes
-from tfrepair._engine.importers.rows import EXACT_LIMIT, Ints, Rows, Tags, rows_with_values
+from tfrepair._engine.importers.rows import EXACT_LIMIT, Ints, LogRows, Tags, rows_with_values
 from tfrepair._engine.importers.text import MAX_LINE, TextFile
 
 MAX_ROW_LINES = 1000  # a quoted cell may hold line breaks
@@ -42,13 +42,13 @@ class Header(NamedTuple):
         return self.text[len(self.text.rstrip("\r")) :]
 
 
-class _Record(NamedTuple):
+class _CsvRecord(NamedTuple):
     line: int
     text: str
     cells: list[str] | None  # None if it is no CSV
 
 
-class Table:
+class CsvTable:
     def __init__(self, text: TextFile, dialect: Dialect, tags: Tags, notes: Notes) -> None:
         self.text, self.dialect, self._notes = text, dialect, notes
         self.headers: list[tuple[int, Header]] = []  # each holds from that line on
@@ -57,7 +57,7 @@ class Table:
         self._named = Header("", 0, ())  # the latest header that the file itself has
         self._recent: list[list[str]] = []  # the last few rows
 
-    def rows(self, advance: Advance | None) -> Iterator[Rows]:
+    def rows(self, advance: Advance | None) -> Iterator[LogRows]:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         line = 1
         waiting: list[str] = []  # the lines that only later ones can explain
@@ -80,7 +80,7 @@ class Table:
                     yield from self._one_by_one(records, torn)
                 line, waiting = line + used, lines[used:]
 
-    def _all_at_once(self, lines: list[str], first: int) -> Rows | None:
+    def _all_at_once(self, lines: list[str], first: int) -> LogRows | None:
         """The fast path, for lines that are all rows under the current header."""
         if not self.headers:
             return None
@@ -104,34 +104,34 @@ class Table:
         self._recent = (self._recent + rows[-8:])[-8:]
         return self._rows(cells, steps.astype(np.int64), numbers)
 
-    def _rows(self, cells: list[str], steps: Ints, lines: Ints) -> Rows:
+    def _rows(self, cells: list[str], steps: Ints, lines: Ints) -> LogRows:
         header = self.headers[-1][1]
         del cells[header.axis :: header.width]
         return rows_with_values(steps, lines, self._columns.read(header.tags, cells, lines))
 
-    def _records(self, lines: list[str], first: int, goes_on: bool) -> tuple[list[_Record], int]:
+    def _records(self, lines: list[str], first: int, goes_on: bool) -> tuple[list[_CsvRecord], int]:
         """The records that can be judged now, and how many lines they take."""
-        records: list[_Record] = []
+        records: list[_CsvRecord] = []
         dialect, at = self.dialect, 0
         while at < len(lines):
             text, taken, is_below = lines[at], 1, first + at > dialect.header_line
             if first + at < dialect.header_line:
                 if is_like_a_row(text, dialect):
-                    self._leave_out(_Record(first + at, text, None), "it lies above the header")
+                    self._leave_out(_CsvRecord(first + at, text, None), "it lies above the header")
             elif text.count(dialect.quote) % 2 and is_below and not is_filler(text, dialect):
                 if goes_on and at + MAX_ROW_LINES > len(lines):
                     break
                 widths = {self._named.width, *map(_width, records[-1:])}
                 cells, taken = self._across_lines(lines[at : at + MAX_ROW_LINES], widths)
-                records.append(_Record(first + at, "\n".join(lines[at : at + taken]), cells))
+                records.append(_CsvRecord(first + at, "\n".join(lines[at : at + taken]), cells))
             elif text.strip():
-                records.append(_Record(first + at, text, dialect.split(text) or None))
+                records.append(_CsvRecord(first + at, text, dialect.split(text) or None))
             at += taken
         if goes_on and self._needs_next(records) and first + at - records[-1].line < MAX_ROW_LINES:
             at = records.pop().line - first
         return records, at
 
-    def _needs_next(self, records: Sequence[_Record]) -> bool:
+    def _needs_next(self, records: Sequence[_CsvRecord]) -> bool:
         """Whether a row of another width is torn depends on the next one."""
         widths = [_width(record) for record in records[-2:]]
         return bool(widths) and widths[-1] not in (self._named.width, *widths[:-1])
@@ -146,12 +146,14 @@ class Table:
         # A torn row may end inside a quote, and must not swallow the rows after it.
         return (cells, taken) if taken == 1 or len(cells) in widths else (None, 1)
 
-    def _one_by_one(self, records: list[_Record], unfinished: _Record | None) -> Iterator[Rows]:
+    def _one_by_one(
+        self, records: list[_CsvRecord], unfinished: _CsvRecord | None
+    ) -> Iterator[LogRows]:
         cells: list[str] = []
         steps: list[int] = []
         lines: list[int] = []
 
-        def flush() -> Iterator[Rows]:
+        def flush() -> Iterator[LogRows]:
             if steps:
                 yield self._rows(cells, np.array(steps, np.int64), np.array(lines, np.int64))
                 del cells[:], steps[:], lines[:]
@@ -197,7 +199,7 @@ class Table:
             )
             self._notes.add("malformed-line", message, line)
 
-    def _header_in(self, record: _Record) -> Header | None:
+    def _header_in(self, record: _CsvRecord) -> Header | None:
         names = names_in(record.cells or [])
         axis = axis_column(names, self.dialect.axis)
         if axis is None or len(names) < 2:
@@ -216,7 +218,7 @@ class Table:
         others = tuple(tag for column, tag in enumerate(tags) if column != axis)
         return Header(record.text.lstrip("\ufeff"), axis, others)
 
-    def _header_for(self, record: _Record, following: Sequence[_Record]) -> Header | None:
+    def _header_for(self, record: _CsvRecord, following: Sequence[_CsvRecord]) -> Header | None:
         """The header that a row belongs under, if its width shows one."""
         row, named, current = record.cells or [], self._named, self.headers[-1][1]
         if len(row) == current.width:
@@ -232,7 +234,7 @@ class Table:
         del names[named.axis]
         return Header(text, named.axis, tuple(names))
 
-    def _is_torn(self, record: _Record) -> bool:
+    def _is_torn(self, record: _CsvRecord) -> bool:
         """For a last row with no line end. Editors save such files too, so it may be whole."""
         row = record.cells or []
         if record.text.endswith("\r"):
@@ -253,7 +255,7 @@ class Table:
     def _widths(self, row: Sequence[str]) -> str:
         return f"the row has {counted(len(row), 'cell')} and its header {self._named.width:,}"
 
-    def _why_no_row(self, record: _Record) -> str:
+    def _why_no_row(self, record: _CsvRecord) -> str:
         if record.cells is None:
             return "a quote is not closed" if self.dialect.quote in record.text else "it is no row"
         if len(record.cells) < self._named.width:
@@ -261,10 +263,10 @@ class Table:
         step = quoted(record.cells[self._named.axis].strip())
         return f"its {self.dialect.axis}, {step}, is no whole number"
 
-    def _leave_out(self, record: _Record, cause: str, id: str = "malformed-line") -> None:
+    def _leave_out(self, record: _CsvRecord, cause: str, id: str = "malformed-line") -> None:
         self.left_out.extend(range(record.line, record.line + record.text.count("\n") + 1))
         self._notes.skip(id, f"{cause}; the line is left out", record.line, record.text)
 
 
-def _width(record: _Record) -> int:
+def _width(record: _CsvRecord) -> int:
     return len(record.cells or ())

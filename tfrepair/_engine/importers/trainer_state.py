@@ -14,7 +14,7 @@ from tfrepair._base.progress import Advance
 from tfrepair._engine.importers.cells import MAX_ITEMS, as_step
 from tfrepair._engine.importers.notes import Notes
 from tfrepair._engine.importers.rows import (
-    Rows,
+    LogRows,
     Tags,
     Value,
     points_of,
@@ -37,7 +37,7 @@ def looks_like_json(text: TextFile) -> bool:
 
 def read_history(
     file: TextFile, tags: Tags, notes: Notes, advance: Advance | None
-) -> Iterator[Rows]:
+) -> Iterator[LogRows]:
     if file.file.size > MAX_SIZE:
         raise TfrepairError(f"{notes.path}: it is over the limit of 1 GiB for a trainer state")
     text = "".join(file.chunks(advance))
