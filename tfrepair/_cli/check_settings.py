@@ -1,22 +1,17 @@
 """The `[tool.tfrepair]` table of a pyproject.toml."""
 
 import os
-import re
-import sys
 from typing import Any, NamedTuple
 
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.options import one_of
+from tfrepair._base.toml import MAX_SIZE, parse_toml
 from tfrepair._base.words import quoted
 from tfrepair._commands.check.rules import checked_ids, suggestion
 
 FORMATS = ("text", "json", "junit", "github")
-MAX_SIZE = 4 << 20
 _KEYS = ("format", "strict", "ignore", "error", "require-tag")
-# Importing a TOML parser takes longer than checking a small run, so look for the table first: as a
-# header, as a dotted key, or somewhere after a bare `tool`. Near misses count, to be reported.
-_OUR_NAME = "tf[-_]?repair"
-_OUR_TABLE = rf"""(?im)^[\ufeff \t\["']*tools?["' \t]*(?:\.["' \t]*{_OUR_NAME}\b|\]|=\s*\{{)"""
+_OUR_NAMES = ("tfrepair", "tf-repair", "tf_repair")  # near misses count, to be reported
 
 
 class Settings(NamedTuple):
@@ -60,32 +55,16 @@ def _read(file: str) -> Settings | None:
             data = stream.read(MAX_SIZE + 1)
     except OSError as error:
         raise TfrepairError(explain(error, file)) from None
-    if len(data) > MAX_SIZE:
-        raise TfrepairError(f"{file}: it is over the limit of {MAX_SIZE >> 20} MiB for settings")
-    # Without its zeros UTF-16 matches too, and is then refused rather than passed over.
-    text = data.replace(b"\0", b"").decode(errors="ignore")
-    if "repair" not in text.lower() or not re.search(_OUR_TABLE, text):
+    # Importing the parser takes longer than checking a small run. Without its zeros UTF-16 holds
+    # our name too, and is then refused rather than passed over.
+    text = data.replace(b"\0", b"").lower()
+    if len(data) <= MAX_SIZE and not any(name.encode() in text for name in _OUR_NAMES):
         return None
     try:
-        table = _our_table(_parse(data))
+        table = _our_table(parse_toml(data))
         return None if table is None else _settings_of(table)
     except TfrepairError as error:
         raise TfrepairError(f"{file}: {error}") from None
-
-
-def _parse(data: bytes) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
-        from tomllib import loads
-    else:
-        from tomli import loads
-
-    try:
-        document: dict[str, Any] = loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise TfrepairError("it is not valid TOML; save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise TfrepairError(f"it is not valid TOML: {error}") from None
-    return document
 
 
 def _our_table(document: dict[str, Any]) -> dict[str, Any] | None:
@@ -95,7 +74,7 @@ def _our_table(document: dict[str, Any]) -> dict[str, Any] | None:
             for name, table in tables.items():
                 if (top, name) == ("tool", "tfrepair") and isinstance(table, dict):
                     found = table
-                elif re.fullmatch(_OUR_NAME, name.lower()):
+                elif name.lower() in _OUR_NAMES:
                     raise TfrepairError(f"{top}.{name} must be the table [tool.tfrepair]")
     return found
 

@@ -8,6 +8,7 @@ from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import Options, PathLike
 from tfrepair._base.progress import Progress
 from tfrepair._engine.importers.kaldi_names import kaldi_log_folder
+from tfrepair._engine.settings import with_settings
 from tfrepair._format.file_names import is_event_file
 from tfrepair._storage.runs import Run, find_runs
 from tfrepair._storage.stores import store_for
@@ -20,11 +21,13 @@ def open_runs(
     progress: Progress | None = None,
     *,
     exact: bool = True,
+    carry_settings: bool = False,
 ) -> Iterator[list[Run]]:
     """The runs under `paths`, which can be read until the context ends.
 
     `progress` and `exact` matter only to logs of other formats. The first is called while one is
     read. A caller that writes event files turns `exact` off: TensorBoard shows only float32.
+    `carry_settings` makes `tfrepair.toml` a sidecar, for a copy in which its verdicts still hold.
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     names = dict.fromkeys(os.fspath(path) for path in given)
@@ -39,7 +42,7 @@ def open_runs(
                 open_imported(path, options, exact=exact, progress=progress)
             )
             runs.append(imported.run)
-        yield runs
+        yield with_settings(runs, logs, options, carry=carry_settings)
 
 
 def is_imported(path: str) -> bool:

@@ -15,8 +15,9 @@ from support.logs import scalar, version, write_attempt, write_file
 
 import tfrepair
 from tfrepair._base.report import SEVERITIES, Report, RunReport, finding
+from tfrepair._base.toml import MAX_SIZE
 from tfrepair._cli.check_formats import annotations, junit
-from tfrepair._cli.check_settings import MAX_SIZE, Settings, nearest_settings
+from tfrepair._cli.check_settings import Settings, nearest_settings
 
 HOSTILE = "<b>&]]>\x1b[31m\n::error::50%,\r\x00\ufffe\u00e9"
 ESCAPED = "<b>&]]>\\x1b[31m\\n::error::50%,\\r\\x00\\ufffe\u00e9"
@@ -73,7 +74,7 @@ def test_each_run_needs_each_required_tag(tmp_path):
     ("rules", "message"),
     [
         ({"ignore": "torn-tails"}, "did you mean 'torn-tail'"),
-        ({"error": "zzz"}, "choose from concurrent-writers"),
+        ({"error": "zzz"}, "choose from .*concurrent-writers"),
         ({"ignore": "rerun", "error": "rerun"}, "both"),
         ({"ignore": "run-failed"}, "cannot be ignored"),
     ],
@@ -149,7 +150,7 @@ def test_mistakes_in_settings_are_named(text, message, tmp_path):
 
 
 def test_a_plain_check_imports_nothing_heavy(tmp_path):
-    configure(tmp_path, '[dependency-groups]\ntools = ["tfrepair"]\n[tool.ruff]\n')
+    configure(tmp_path, '[dependency-groups]\ntools = ["pytest"]\n[tool.ruff]\n')
     command = [sys.executable, "-X", "importtime", "-m", "tfrepair", "check", "logs"]
     imported = subprocess.run(command, capture_output=True, text=True, check=False).stderr
     assert "tfrepair._cli.check_settings" in imported
