@@ -15,7 +15,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.util import tensor_util
 
 from tfrepair._format import twin
-from tfrepair._format.batch import ROW_FIELDS, Batch, Cause, Form, add_up
+from tfrepair._format.batch import ROW_FIELDS, SIEVE, Batch, Cause, Form, Sieve, add_up
 from tfrepair._format.schema import Event as OurEvent
 from tfrepair._format.wire import delimited
 
@@ -44,6 +44,13 @@ def tensor_event(value, dtype):
     return event
 
 
+def together(step, **numbers):
+    event = Event(wall_time=1, step=step)
+    for tag, number in numbers.items():
+        event.summary.value.add(tag=tag, simple_value=number)
+    return record(event)
+
+
 def sample_records():
     """Records of every shape that the corpus has, and of every scalar dtype."""
     by_shape = {}
@@ -52,6 +59,7 @@ def sample_records():
             by_shape.setdefault(len(found), found)
     tensors = [record(tensor_event(1, d)) for d in ("float16", "float64", "int8", "int64", "bool")]
     made = [version(), start(3), scalar("a", 1), scalar("a", 2), tensor_scalar("b", -5), *tensors]
+    made += [together(step, a=step, b=2, c=3) for step in (0, 200)] + [together(1, a=1, a2=2)]
     return [found for size, found in by_shape.items() if size < 400] + made * 3
 
 
@@ -105,7 +113,7 @@ def test_scanners_agree_on_odd_payloads_and_accept_only_what_protobuf_does(rng):
         payload = original[12:-4]
         for _ in range(rng.randint(1, 3)):
             payload = mutate(payload, rng)
-        data = original + frame(payload) * 2  # the original primes the C scanner's fast path
+        data = original * 2 + frame(payload) * 2  # the original primes the C scanner's fast paths
         assert_same(data, 0, len(data), 0, len(data), False, -1)
         batch = scan(_scanner, frame(payload))
         if batch.records and all(tag.isascii() for tag in batch.tags):
@@ -198,3 +206,98 @@ def test_tallies_add_up_however_a_file_is_split(scanner, steps, data):
     at = data.draw(st.integers(1, len(steps) - 1))
     parts = [scan(scanner, b"".join(part)).tallies() for part in (records[:at], records[at:])]
     assert add_up(parts) == scan(scanner, b"".join(records)).tallies()
+
+
+def accepted_records(rng):
+    """Usual records and odd ones, such as events with several summaries or unknown fields."""
+    chosen = []
+    while len(chosen) < 12:
+        payload = rng.choice(RECORDS)[12:-4]
+        if rng.random() < 0.3:
+            payload += delimited(5, b"\x10\x07") + together(rng.randrange(2), a=1, b=2)[12:-4]
+        if rng.random() < 0.5:
+            payload = mutate(payload, rng)
+        batch = scan(twin, frame(payload))
+        if batch.records and batch.first_form not in (Form.VERSION, Form.START):
+            chosen.append(frame(payload))
+    return b"".join(chosen)
+
+
+def rows_in(data):
+    """Each row as protobuf reads it: its step, its tag, and all else of its value and event."""
+    for found in records_in(data):
+        event = OurEvent.FromString(found[12:-4])
+        values, step = list(event.summary.value), event.step
+        event.ClearField("step")
+        if values:
+            event.ClearField("summary")
+        for value in values:
+            tag = value.tag or value.node_name.encode()
+            value.ClearField("tag")
+            yield step, tag, value.SerializeToString(), event.SerializeToString()
+        if not values:
+            yield step, None, None, event.SerializeToString()
+
+
+@on_both
+@given(st.randoms(use_true_random=True))
+def test_rewriting_changes_what_it_is_told_to_and_nothing_else(scanner, rng):
+    data = accepted_records(rng)
+    before = list(rows_in(data))
+    mask = bytes(rng.random() < 0.8 for _ in before)
+    steps = [rng.choice([step, step, 0, -1, 300, 2**63 - 1]) for step, *_ in before]
+    tags = [tag for tag in scan(twin, data).tags if rng.random() < 0.5]
+    names = {tag: b"n" * rng.choice([1, 110, 200, 17_000]) for tag in tags}
+    arguments = (data, mask, struct.pack(f"{len(steps)}q", *steps), names)
+    written = scanner.rewrite(*arguments)
+    assert list(rows_in(written)) == [
+        (step, names.get(tag, tag), *rest)
+        for stays, step, (_, tag, *rest) in zip(mask, steps, before, strict=True)
+        if stays
+    ]
+    assert written == twin.rewrite(*arguments)
+    assert scanner.rewrite(data, None, None, names) == twin.rewrite(data, None, None, names)
+    assert scanner.rewrite(data, b"\1" * len(mask), None, {b"absent": b"x"}) == data
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("data", "mask", "steps"),
+    [
+        (together(1, a=1, b=2), b"\1", None),
+        (together(1, a=1, b=2), b"\1\1\1", None),
+        (together(1, a=1, b=2), None, bytes(8)),
+        (scalar("a", 1)[:-1], None, None),
+        (scalar("abc", 1).replace(b"abc", b"abd"), None, None),
+    ],
+    ids=["short mask", "long mask", "few steps", "torn", "flipped"],
+)
+def test_rewriting_gives_no_new_checksum_to_other_bytes_than_were_meant(scanner, data, mask, steps):
+    with pytest.raises(ValueError, match=r"checksum|rows|lengths"):
+        scanner.rewrite(data, mask, steps, {b"abd": b"x"})
+
+
+@on_both
+def test_a_sieve_keeps_a_range_and_every_nth_row_of_its_forms(scanner):
+    data = b"".join(scalar("a", s) + image("a", s, b"png") + scalar("b", s) for s in range(8))
+    rows = scan(scanner, data).packed_rows
+    sieves = [Sieve(1 << Form.SIMPLE, every=3, seen=2, last=8), Sieve(low=2, high=4), Sieve()]
+    kept = scanner.sift(rows, b"\0" + b"\1" * 23, b"".join(SIEVE.pack(*s) for s in sieves))
+    assert [list(kept[column::3]) for column in range(3)] == [
+        [0, 0, 1, 0, 0, 1, 0, 1],
+        [1] * 8,
+        [0, 0, 1, 1, 1, 0, 0, 0],
+    ]
+
+
+@needs_c
+@given(st.randoms(use_true_random=True))
+def test_scanners_agree_on_sieves(rng):
+    batch = scan(twin, b"".join(records_in(accepted_records(rng)) * 4))
+    mask = bytes(rng.random() < 0.8 for _ in range(len(batch.rows())))
+    sieves = b"".join(
+        SIEVE.pack(rng.getrandbits(16), -rng.randrange(9), *rng.choices(range(5), k=4))
+        for _ in range(len(batch.tags) + 1)
+    )
+    arguments = (batch.packed_rows, mask, sieves)
+    assert _scanner.sift(*arguments) == twin.sift(*arguments)

@@ -1,7 +1,68 @@
 /* A libFuzzer target for the C scanner. `make fuzz` builds and runs it under ASan and UBSan. */
 #include <assert.h>
 
-#include "frames.h"
+#include "rewrite.h"
+
+static Scan scan_all(const uint8_t *data, size_t size) {
+    Scan s = {.data = data, .size = (int64_t)size, .file_size = (int64_t)size, .stop = (int64_t)size,
+              .batch = {.max_rows = SIZE_MAX}};
+    scan(&s);
+    return s;
+}
+
+/* What is rewritten scans without a gap, to just the rows that were kept, with their new steps. */
+static void check_rewritten(const Rewriter *r, const Row *before) {
+    size_t row = 0;
+    for (size_t at = 0; at < r->size;) {
+        Scan s = scan_all(r->out + at, r->size - at);
+        assert(s.at && !s.batch.gaps.count);
+        for (size_t i = 0; i < s.batch.rows.count; i++, row++) {
+            const Row *after = (const Row *)s.batch.rows.items + i;
+            while (row < r->rows && !r->mask[row]) row++;
+            assert(row < r->rows && after->step == (int64_t)load64(r->steps + 8 * row));
+            assert(after->form == before[row].form && after->number == before[row].number);
+        }
+        at += (size_t)s.at;
+        free_batch(&s.batch);
+    }
+    while (row < r->rows) assert(!r->mask[row++]);
+}
+
+/* `chance` decides what stays and what moves. Records that a scan refuses must do no harm either. */
+static void rewrite_and_check(const uint8_t *records, size_t size, uint32_t chance) {
+    Scan s = scan_all(records, size);
+    const Batch *b = &s.batch;
+    const Row *rows = b->rows.items;
+    const Tag *tags = b->tags.items;
+    size_t count = b->rows.count;
+    uint8_t *mask = malloc(count ? count : 1);
+    uint64_t *steps = malloc(count ? 8 * count : 1);
+    Sieve *sieves = malloc((b->tags.count + 1) * sizeof *sieves);
+    for (size_t i = 0; i < count; i++) {
+        mask[i] = 1;
+        steps[i] = (uint64_t)rows[i].step + (chance >> i % 32 & 1 ? (uint64_t)chance << chance % 40 : 0);
+    }
+    for (size_t i = 0; i <= b->tags.count; i++)
+        sieves[i] = (Sieve){~(int64_t)(chance >> 20), INT64_MIN, chance, chance % 4, (int64_t)i, 3};
+    int fits = sift((const uint8_t *)rows, mask, count, sieves, b->tags.count + 1);
+    assert(fits);
+
+    Rewriter r = {.mask = mask, .steps = (const uint8_t *)steps, .rows = count};
+    for (size_t i = chance % 2; i < b->tags.count; i += 2)
+        add_name(&r, tags[i].name, (Slice){records, records + chance % size % 200});
+    fits = rewrite(&r, (Slice){records, records + s.at});
+    if (!b->gaps.count) {
+        assert(fits);
+        check_rewritten(&r, rows);
+    }
+    r.mask = r.steps = NULL;
+    rewrite(&r, (Slice){records, records + size});
+    free_rewriter(&r);
+    free(sieves);
+    free(steps);
+    free(mask);
+    free_batch(&s.batch);
+}
 
 static void scan_and_check(const uint8_t *data, size_t size, int64_t beyond, int64_t stop, int lost) {
     /* An exact copy, so that ASan sees a read of even one byte too many. */
@@ -53,6 +114,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint8_t *records = malloc(FRAMING * size + 1);
     size_t written = frame_payloads(data, size, records);
     scan_and_check(records, written, 0, (int64_t)written, 0);
+    rewrite_and_check(data, size, crc_of(data, size));
+    rewrite_and_check(records, written, crc_of(data, size));
     if (written) {
         records[crc_of(data, size) % written] ^= (uint8_t)(1 << size % 8);
         scan_and_check(records, written - size % 3, (int64_t)(size % 3), (int64_t)written, 0);

@@ -125,7 +125,26 @@ class Tally(NamedTuple):
 
 
 Tallies = dict[bytes, Tally]
+ALL_FORMS = (1 << len(Form)) - 1
 
+
+class Sieve(NamedTuple):
+    """Which of a tag's rows stay. The default lets all through."""
+
+    forms: int = ALL_FORMS  # a bit for each Form that it acts on; others stay
+    low: int = MIN_STEP  # the steps that stay, both included
+    high: int = MAX_STEP
+    every: int = 1  # the rows that it acts on are numbered, and multiples of this stay
+    seen: int = 0  # the number of the first
+    last: int = 0  # one more number that stays
+
+    @classmethod
+    def stopping(cls, forms: int = ALL_FORMS) -> "Sieve":
+        """The sieve that lets none of these forms through."""
+        return cls(forms, MAX_STEP, MIN_STEP)
+
+
+SIEVE = struct.Struct("=6q")
 TALLY = struct.Struct("=9q2Q2d3q")
 OTHER = struct.Struct("=3q")
 GAP = struct.Struct("=4q")

@@ -2,10 +2,10 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from tfrepair._format.batch import Batch
+from tfrepair._format.batch import SIEVE, Batch, Rows, Sieve
 
 if TYPE_CHECKING or os.environ.get("TFREPAIR_SCANNER") == "python":
     from tfrepair._format import twin as _backend
@@ -18,6 +18,7 @@ else:
 NAME = _backend.NAME
 ALL_ROWS = -1
 seal = _backend.seal
+_OPEN = Sieve()
 
 
 def scan(
@@ -34,6 +35,22 @@ def scan_whole(data: bytes | bytearray, max_rows: int = ALL_ROWS) -> Iterator[tu
         batch = scan(data, at, len(data), 0, len(data), False, max_rows)
         yield at, batch
         at += batch.size
+
+
+def sift(rows: Rows, mask: bytes, sieves: Mapping[bytes, Sieve], others: Sieve = _OPEN) -> bytes:
+    """`mask`, less the rows that their tag's sieve stops. `others` sifts records without values."""
+    by_index = [*(sieves.get(tag, _OPEN) for tag in rows.tags), others]
+    return _backend.sift(rows.packed, mask, b"".join([SIEVE.pack(*each) for each in by_index]))
+
+
+def rewrite(
+    records: bytes,
+    mask: bytes | None = None,
+    steps: bytes | None = None,
+    names: dict[bytes, bytes] | None = None,
+) -> bytes:
+    """The rows that `mask` keeps, with new steps and tags; `twin.rewrite` gives the contract."""
+    return _backend.rewrite(records, mask, steps, names or {})
 
 
 def frame(payload: bytes) -> bytes:

@@ -2,11 +2,12 @@
 
 import re
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 from crc32c import crc32c
 
-from tfrepair._format import wire
+from tfrepair._format import twin_rewrite, wire
 from tfrepair._format.batch import MAX_PAYLOAD, Cause
 from tfrepair._format.twin_batch import BatchBuilder, Outcome
 
@@ -45,6 +46,36 @@ def seal(records: bytearray) -> None:
             view[at + 8 : at + HEADER] = _checksum(view[at : at + 8])
             view[end : end + 4] = _checksum(view[at + HEADER : end])
             at = end + 4
+
+
+def rewrite(
+    records: bytes, mask: bytes | None, steps: bytes | None, names: dict[bytes, bytes]
+) -> bytes:
+    """Of records that a scan accepts, the rows that `mask` keeps, with new `steps` and `names`.
+
+    `mask` has a byte for each row, and `steps` an int64. A record that none of this changes is
+    copied. In any other all further fields stay, and values whose steps come apart get a record
+    each. Raises ValueError for a bad checksum, or for another number of rows than was given.
+    """
+    written = bytearray()
+    for payload in twin_rewrite.rewrite_payloads(_payloads_in(records), mask, steps, names):
+        written += struct.pack("<Q4x", len(payload)) + payload + bytes(4)
+    seal(written)
+    return bytes(written)
+
+
+sift = twin_rewrite.sift
+
+
+def _payloads_in(records: bytes) -> Iterator[bytes]:
+    seal(sealed := bytearray(records))
+    if sealed != records:
+        raise ValueError("a checksum is wrong")
+    at = 0
+    while at < len(records):
+        end = at + HEADER + int.from_bytes(records[at : at + 8], "little")
+        yield records[at + HEADER : end]
+        at = end + 4
 
 
 def _checksum(data: bytes | memoryview) -> bytes:

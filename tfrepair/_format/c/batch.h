@@ -28,10 +28,11 @@ enum { DESCRIBED_LATER = 1, DESCRIBED_FIRST = 2 };
 typedef struct {
     Tally tally;
     Slice name, plugin;
-    /* The tag's last scalar summary. One that differs only in its number needs no parsing. */
+    /* The tag's last scalar: with its summary if it was alone there, else just the value.
+       One that differs only in its number needs no parsing. */
     Slice model;
     Value model_value;
-    uint32_t hash, successor;
+    uint32_t hash, successor, model_is_summary;
 } Tag;
 
 typedef struct { void *items; size_t count, capacity; } List;
@@ -184,6 +185,12 @@ HOT int matches_model(const Tag *tag, Slice rest) {
            same_bytes(tag->model.at + after, rest.at + after, size_of(rest) - after);
 }
 
+HOT Value value_like_model(const Tag *tag, const uint8_t *match) {
+    Value v = tag->model_value;
+    set_number(&v, load_item(match + (v.number_at - tag->model.at), DTYPES[v.dtype].size));
+    return v;
+}
+
 static Tag *tag_named_in(Batch *b, Slice rest) {
     Field f;
     for (int depth = 0; depth < 3; depth++, rest = f.bytes) /* summary, value, tag */
@@ -198,10 +205,34 @@ HOT int add_like_model(Batch *b, Slice payload, int64_t offset) {
     if (!b->tags.count || !read_stamp(&rest, &row)) return 0;
     Tag *tags = b->tags.items, *tag = tags + tags[b->previous_tag].successor;
     if (!matches_model(tag, rest) && !((tag = tag_named_in(b, rest)) && matches_model(tag, rest))) return 0;
-    Value v = tag->model_value;
-    set_number(&v, load_item(rest.at + (v.number_at - tag->model.at), DTYPES[v.dtype].size));
+    if (!tag->model_is_summary) return 0;
+    Value v = value_like_model(tag, rest.at);
     count_record(b, row);
     add_value(b, tag, &v, row, (int64_t)size_of(payload) + 16);
+    return 1;
+}
+
+/* The same for many values to an event. All must match before any is added. */
+static int add_like_models(Batch *b, Slice payload, int64_t offset) {
+    Row row = {.offset = offset};
+    Slice rest = payload;
+    Field summary, value;
+    if (!b->tags.count || !read_stamp(&rest, &row) || !read_flat_field(&rest, &summary)) return 0;
+    if (summary.number != 5 || summary.type != DELIMITED || rest.at != rest.end || !size_of(summary.bytes)) return 0;
+    Tag *tags = b->tags.items, *tag = tags + b->previous_tag;
+    int64_t overhead = (int64_t)size_of(payload) + 16;
+    for (Slice s = summary.bytes; s.at < s.end;) {
+        tag = tags + tag->successor;
+        if (tag->model_is_summary || *s.at != (1 << 3 | DELIMITED) || !read_flat_field(&s, &value)) return 0;
+        if (!matches_model(tag, value.bytes)) return 0;
+        overhead -= (int64_t)size_of(value.bytes);
+    }
+    count_record(b, row);
+    for (; read_flat_field(&summary.bytes, &value); overhead = 0) {
+        tag = tags + tags[b->previous_tag].successor;
+        Value v = value_like_model(tag, value.bytes.at);
+        add_value(b, tag, &v, row, overhead + (int64_t)size_of(value.bytes));
+    }
     return 1;
 }
 
@@ -212,6 +243,7 @@ static void remember_model(Tag *tag, const Value *v, Slice payload) {
     Slice rest = payload;
     if (read_field(&rest, &f) && f.number == 5 && rest.at == rest.end) {
         tag->model = payload;
+        tag->model_is_summary = 1;
         tag->model_value = *v;
     }
 }
@@ -232,6 +264,11 @@ static size_t add_summary(Batch *b, Merged summary, Slice payload, Row row) {
         add_value(b, tag, &v, row, overhead + (int64_t)size_of(f.bytes));
         overhead = 0;
         if (values == 1) remember_model(tag, &v, payload);
+        else if (v.number_at) {
+            tag->model = f.bytes;
+            tag->model_is_summary = 0;
+            tag->model_value = v;
+        }
     }
     return values;
 }
@@ -269,7 +306,8 @@ static Outcome add_parsed(Batch *b, Slice payload, int64_t offset) {
 }
 
 HOT Outcome add_event(Batch *b, Slice payload, int64_t offset) {
-    return add_like_model(b, payload, offset) ? ADDED : add_parsed(b, payload, offset);
+    if (add_like_model(b, payload, offset) || add_like_models(b, payload, offset)) return ADDED;
+    return add_parsed(b, payload, offset);
 }
 
 #endif

@@ -2,7 +2,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "frames.h"
+#include "rewrite.h"
 
 static PyObject *bytes_of(const void *start, size_t size) {
     return PyBytes_FromStringAndSize(size ? start : "", (Py_ssize_t)size);
@@ -73,9 +73,73 @@ static PyObject *py_seal(PyObject *module, PyObject *data) {
     Py_RETURN_NONE;
 }
 
+/* Bytes cannot change, so a slice of them is safe without the GIL. Sets an error for another type. */
+static int slice_of(PyObject *data, Slice *slice) {
+    char *start;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(data, &start, &size) < 0) return 0;
+    *slice = (Slice){(const uint8_t *)start, (const uint8_t *)start + size};
+    return 1;
+}
+
+static PyObject *py_sift(PyObject *module, PyObject *args) {
+    const char *rows, *mask, *packed;
+    Py_ssize_t rows_size, count, size;
+    (void)module;
+    if (!PyArg_ParseTuple(args, "y#y#y#", &rows, &rows_size, &mask, &count, &packed, &size)) return NULL;
+    if ((size_t)rows_size != (size_t)count * sizeof(Row)) return PyErr_Format(PyExc_ValueError, "the mask does not fit the rows");
+    Sieve *sieves = malloc((size_t)size + (size_t)count + 1);
+    if (!sieves) return PyErr_NoMemory();
+    uint8_t *kept = (uint8_t *)sieves + size;
+    memcpy(sieves, packed, (size_t)size);
+    memcpy(kept, mask, (size_t)count);
+    int fits;
+    Py_BEGIN_ALLOW_THREADS
+    fits = sift((const uint8_t *)rows, kept, (size_t)count, sieves, (size_t)size / sizeof(Sieve));
+    Py_END_ALLOW_THREADS
+    PyObject *result = fits ? bytes_of(kept, (size_t)count) : PyErr_Format(PyExc_IndexError, "a row has no sieve");
+    free(sieves);
+    return result;
+}
+
+static PyObject *rewritten(Rewriter *r, Slice records, PyObject *names) {
+    PyObject *key, *value;
+    Slice old, new;
+    for (Py_ssize_t at = 0; PyDict_Next(names, &at, &key, &value);) {
+        if (!slice_of(key, &old) || !slice_of(value, &new)) return NULL;
+        add_name(r, old, new);
+    }
+    int fits;
+    Py_BEGIN_ALLOW_THREADS
+    fits = rewrite(r, records);
+    Py_END_ALLOW_THREADS
+    if (r->out_of_memory) return PyErr_NoMemory();
+    if (!fits) return PyErr_Format(PyExc_ValueError, "a checksum is wrong, or the records have another number of rows");
+    return bytes_of(r->out, r->size);
+}
+
+static PyObject *py_rewrite(PyObject *module, PyObject *args) {
+    PyObject *data, *given_mask, *given_steps, *given_names;
+    Slice records, mask = {NULL, NULL}, steps = mask;
+    (void)module;
+    if (!PyArg_ParseTuple(args, "OOOO!", &data, &given_mask, &given_steps, &PyDict_Type, &given_names) ||
+        !slice_of(data, &records) || (given_mask != Py_None && !slice_of(given_mask, &mask)) ||
+        (given_steps != Py_None && !slice_of(given_steps, &steps)))
+        return NULL;
+    Rewriter r = {.mask = mask.at, .steps = steps.at, .rows = mask.at ? size_of(mask) : size_of(steps) / 8};
+    if (steps.at && size_of(steps) != 8 * r.rows) return PyErr_Format(PyExc_ValueError, "the steps do not fit the mask");
+    PyObject *names = PyDict_Copy(given_names); /* keeps its bytes alive while the GIL is released */
+    PyObject *result = names ? rewritten(&r, records, names) : NULL;
+    Py_XDECREF(names);
+    free_rewriter(&r);
+    return result;
+}
+
 static PyMethodDef methods[] = {
     {"scan", py_scan, METH_VARARGS, NULL},
     {"seal", py_seal, METH_O, NULL},
+    {"sift", py_sift, METH_VARARGS, NULL},
+    {"rewrite", py_rewrite, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

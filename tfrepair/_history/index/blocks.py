@@ -5,18 +5,18 @@ that went one way, kept or orphaned. Both read their bytes again only when they 
 """
 
 import zlib
-from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import closing
-from functools import partial
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._format.batch import Batch, Form, Other, Rows, Tallies, add_up
-from tfrepair._format.rewrite import edit_values
-from tfrepair._format.scanner import ALL_ROWS, frame, payload_at, scan
+from tfrepair._format.batch import Batch, Form, Other, Rows, Sieve, Tallies, add_up
+from tfrepair._format.scanner import ALL_ROWS, rewrite, scan, sift
 from tfrepair._storage.base import StoredFile
 
 _SMALL_MASK = 4096  # not worth the 0.1 ms that zlib takes to start
+_WORTH_SKIPPING = 4096  # bytes; less is quicker to read than to step over
+_STOPPED = Sieve.stopping()
 
 
 def changed_meanwhile(file: StoredFile) -> TfrepairError:
@@ -26,6 +26,10 @@ def changed_meanwhile(file: StoredFile) -> TfrepairError:
 def _scan_once(records: bytes, max_rows: int) -> Batch:
     """Records from one block are one batch."""
     return scan(records, 0, len(records), 0, len(records), False, max_rows)
+
+
+def _without_tallies(batch: Batch) -> Batch:
+    return batch._replace(tags=(), plugins=(), packed_tallies=b"", packed_rows=None)
 
 
 class Block:
@@ -43,7 +47,7 @@ class Block:
 
     def forget_tallies(self) -> None:
         """Trade memory for a second read, if they are ever asked for again."""
-        self.batch = self.batch._replace(tags=(), plugins=(), packed_tallies=b"", packed_rows=None)
+        self.batch = _without_tallies(self.batch)
         self.summed = False
 
     def ranges(self) -> Iterator[tuple[int, int]]:
@@ -78,6 +82,19 @@ class Block:
         if batch.packed_gaps or (batch.size, batch.digest) != (self.size, self.batch.digest):
             raise changed_meanwhile(self.file)
         return batch
+
+    def rewrite(
+        self,
+        records: bytes,
+        mask: bytes | None = None,
+        steps: bytes | None = None,
+        names: dict[bytes, bytes] | None = None,
+    ) -> bytes:
+        """The scanner's `rewrite` of records read from this block, which checks them again."""
+        try:
+            return rewrite(records, mask, steps, names)
+        except ValueError:
+            raise changed_meanwhile(self.file) from None
 
     def tallies(self) -> Tallies:
         return (self.batch if self.summed else self.rescan(self.read(), 0)).tallies()
@@ -119,7 +136,12 @@ class Span:
         return self.block, self.hidden, self.has_others, self._mask
 
     def tallies(self) -> Tallies:
-        tallies = self._summary.tallies() if self._summary else self.block.tallies()
+        if self._summary is None:
+            tallies = self.block.tallies()
+        elif self._summary.tags or self.block.summed:
+            tallies = self._summary.tallies()
+        else:
+            tallies = _scan_once(self._read_masked(), 0).tallies()
         if not self.hidden:
             return tallies
         return {tag: tally for tag, tally in tallies.items() if tag not in self.hidden}
@@ -132,13 +154,15 @@ class Span:
         mask = _unpack(self._mask) if self._mask else b"\1" * len(rows)
         if self.has_others and not self.hidden:
             return mask
-        shown = [tag not in self.hidden for tag in rows.tags] + [self.has_others]
-        return _both(mask, bytes(map(shown.__getitem__, rows.tag)))
+        hidden = dict.fromkeys(self.hidden, _STOPPED)
+        return sift(rows, mask, hidden, Sieve() if self.has_others else _STOPPED)
 
     def read(self) -> bytes:
         """The span as valid records."""
         if self.is_whole:
             return self.block.read()
+        if self.has_others and not self.hidden:
+            return self._read_masked()
         if not self.others() and not self.tallies():
             return b""
         rows, data = self.block.load()
@@ -165,14 +189,8 @@ class Span:
         hit = {tag: t.forms for tag, t in self.tallies().items() if t.forms & forms.get(tag, 0)}
         if not any(present & ~forms[tag] for tag, present in hit.items()):
             return self.split_tags(hit)
-
-        def choose(rows: Rows, mask: bytes) -> bytes:
-            bits = [forms.get(tag, 0) for tag in rows.tags] + [0]
-            return bytes(
-                bits[tag] >> form & 1 for tag, form in zip(rows.tag, rows.form, strict=True)
-            )
-
-        return self.split_rows(choose)
+        sieves = {tag: Sieve.stopping(forms[tag]) for tag in hit}
+        return self.split_rows(lambda rows, mask: sift(rows, mask, sieves).translate(_NOT))
 
     def split_rows(self, choose: Callable[[Rows, bytes], bytes]) -> tuple["Span", "Span"]:
         """Part the span into the rest and the rows that `choose(rows, mask)` marks with 1."""
@@ -184,26 +202,41 @@ class Span:
         rest = _both(mask, going.translate(_NOT))
         return self._of_rows(rows, data, rest), self._of_rows(rows, data, going)
 
+    def sifted(self, layers: Sequence[Mapping[bytes, Sieve]], others: Sieve) -> "Span":
+        """The rows that pass each layer of sieves. `others` sifts the records without values."""
+        rows, data = self.block.load()
+        kept = mask = self.mask(rows)
+        for sieves in layers:
+            kept = sift(rows, kept, sieves, others)
+        if kept == mask:
+            return self
+        span = self._of_rows(rows, data, kept)
+        if span._summary and not self.block.summed:  # its index has no room for them either
+            span._summary = _without_tallies(span._summary)
+        return span
+
     def _of_rows(self, rows: Rows, data: bytes | None, mask: bytes) -> "Span":
         records = self._select(rows, data, mask)
         summary = _scan_once(records, 0)
         return Span(self.block, mask=_pack(mask), summary=summary)
 
+    def _read_masked(self) -> bytes:
+        """The rows in its mask, hidden or not. They need no scan to be found."""
+        assert self._mask is not None
+        block, mask = self.block, _unpack(self._mask)
+        if block.batch.packed_rows is not None:
+            return self._select(block.batch.rows(), None, mask)
+        return block.rewrite(block.read(), mask)
+
     def _select(self, rows: Rows, data: bytes | None, mask: bytes) -> bytes:
-        if data is not None:
-            return select(rows, mask, self.block.size, lambda start, end: data[start:end])
-        with closing(self.block.file.open()) as reader:
-
-            def read(start: int, end: int) -> bytes:
-                records = reader.read(self.block.start + start, end - start)
-                if _scan_once(records, 0).packed_gaps:
-                    raise changed_meanwhile(self.block.file)
-                return records
-
-            selected = select(rows, mask, self.block.size, read)
-        if self.block.file.is_untouched():
-            return selected
-        return self._select(rows, self.block.read(), mask)
+        block = self.block
+        if data is None:
+            with closing(block.file.open()) as reader, suppress(ValueError):
+                at = block.start
+                selected = select(rows, mask, block.size, lambda a, b: reader.read(at + a, b - a))
+                if block.file.is_untouched():
+                    return selected
+        return block.rewrite(block.read() if data is None else data, mask)
 
 
 _NOT = bytes([1, 0]) + bytes(254)
@@ -222,37 +255,22 @@ def _both(a: bytes, b: bytes) -> bytes:
 
 
 def select(rows: Rows, mask: bytes, size: int, read: Callable[[int, int], bytes]) -> bytes:
-    """The records of the rows that `mask` marks with 1, out of `size` checked bytes.
+    """The records of the rows that `mask` marks with 1, out of `size` bytes.
 
-    A record is copied if all of its values stay, and rewritten if only some do.
+    A record is copied if all of its values stay, and rewritten if only some do. Large records of
+    which none stays are not read. Raises ValueError if what is read does not fit the rows.
     """
     offsets, count = rows.offset, len(rows)
     parts = []
-
-    def offset_of(row: int) -> int:
-        return offsets[row] if row < count else size
-
-    def first_row_of(row: int) -> int:
-        while 0 < row < count and offsets[row - 1] == offsets[row]:
-            row -= 1
-        return row
-
     row = mask.find(1)
     while row >= 0:
-        first, left_out = first_row_of(row), mask.find(0, row)
-        end = count if left_out < 0 else first_row_of(left_out)
-        if first == row < end:
-            parts.append(read(offsets[row], offset_of(end)))
-        else:
-            end = bisect_right(offsets, offsets[row], row)
-            payload = payload_at(read(offsets[row], offset_of(end)), 0)
-            parts.append(frame(edit_values(payload, partial(_if_marked, mask[first:end]))))
+        left_out = mask.find(0, row) if size >= count * _WORTH_SKIPPING else -1
+        last = left_out - 1 if left_out >= 0 else mask.rfind(1)
+        first, end = bisect_left(offsets, offsets[row]), bisect_right(offsets, offsets[last])
+        records = read(offsets[first], offsets[end] if end < count else size)
+        parts.append(rewrite(records, mask[first:end]))
         row = mask.find(1, end)
     return b"".join(parts)
-
-
-def _if_marked(marks: bytes, position: int, value: bytes) -> bytes | None:
-    return value if marks[position] else None
 
 
 def tally_spans(spans: Collection[Span]) -> Tallies:
