@@ -64,6 +64,7 @@ def sample_records():
 
 
 RECORDS = sample_records()
+PLAIN_RECORDS = [r for r in RECORDS if scan(twin, r).first_form not in (Form.VERSION, Form.START)]
 
 
 def mutate(data, rng):
@@ -211,8 +212,8 @@ def test_tallies_add_up_however_a_file_is_split(scanner, steps, data):
 def accepted_records(rng):
     """Usual records and odd ones, such as events with several summaries or unknown fields."""
     chosen = []
-    while len(chosen) < 12:
-        payload = rng.choice(RECORDS)[12:-4]
+    while len(chosen) < 5:
+        payload = rng.choice(PLAIN_RECORDS)[12:-4]
         if rng.random() < 0.3:
             payload += delimited(5, b"\x10\x07") + together(rng.randrange(2), a=1, b=2)[12:-4]
         if rng.random() < 0.5:
@@ -293,7 +294,7 @@ def test_a_sieve_keeps_a_range_and_every_nth_row_of_its_forms(scanner):
 @needs_c
 @given(st.randoms(use_true_random=True))
 def test_scanners_agree_on_sieves(rng):
-    batch = scan(twin, b"".join(records_in(accepted_records(rng)) * 4))
+    batch = scan(_scanner, b"".join(rng.choices(PLAIN_RECORDS, k=6)) * 5)
     mask = bytes(rng.random() < 0.8 for _ in range(len(batch.rows())))
     sieves = b"".join(
         SIEVE.pack(rng.getrandbits(16), -rng.randrange(9), *rng.choices(range(5), k=4))

@@ -1,6 +1,7 @@
 /* A libFuzzer target for the C scanner. `make fuzz` builds and runs it under ASan and UBSan. */
 #include <assert.h>
 
+#include "histogram.h"
 #include "rewrite.h"
 
 static Scan scan_all(const uint8_t *data, size_t size) {
@@ -64,6 +65,20 @@ static void rewrite_and_check(const uint8_t *records, size_t size, uint32_t chan
     free_batch(&s.batch);
 }
 
+/* At every record, and at places that are none: the heads count the buckets that were added. */
+static void decode_and_check(Slice records, const Batch *b) {
+    for (size_t i = 0; i <= b->rows.count; i++) {
+        int64_t offset = i < b->rows.count ? ((Row *)b->rows.items)[i].offset : (int64_t)size_of(records) % 7 - 1;
+        ValuePlace places[3] = {{offset, 0}, {offset, 2}, {offset, 1}};
+        HistogramHead heads[3];
+        List buckets = {0};
+        decode_histograms(records, (const char *)places, 3, (int)(size_of(records) + i) % 2, (char *)heads, &buckets);
+        for (int j = 0; j < 3; j++) buckets.count -= heads[j].size > 0 ? (size_t)heads[j].size : 0;
+        assert(!buckets.count);
+        free(buckets.items);
+    }
+}
+
 static void scan_and_check(const uint8_t *data, size_t size, int64_t beyond, int64_t stop, int lost) {
     /* An exact copy, so that ASan sees a read of even one byte too many. */
     uint8_t *copy = malloc(size ? size : 1);
@@ -80,6 +95,7 @@ static void scan_and_check(const uint8_t *data, size_t size, int64_t beyond, int
     for (size_t i = 0; i < b->gaps.count; i++) counted += ((Gap *)b->gaps.items)[i].size;
     assert(counted == s.at && s.at <= s.size);
     assert(s.at || s.need || !size || !stop);
+    decode_and_check((Slice){copy, copy + size}, b);
     free_batch(&s.batch);
     free(copy);
 }

@@ -2,6 +2,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "histogram.h"
 #include "rewrite.h"
 
 static PyObject *bytes_of(const void *start, size_t size) {
@@ -135,7 +136,29 @@ static PyObject *py_rewrite(PyObject *module, PyObject *args) {
     return result;
 }
 
+static PyObject *py_decode_histograms(PyObject *module, PyObject *args) {
+    PyObject *records, *places;
+    int trimmed;
+    (void)module;
+    if (!PyArg_ParseTuple(args, "SSp", &records, &places, &trimmed)) return NULL;
+    size_t count = (size_t)PyBytes_Size(places) / sizeof(ValuePlace);
+    PyObject *heads = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * sizeof(HistogramHead)));
+    if (!heads) return NULL;
+    const uint8_t *start = (const uint8_t *)PyBytes_AsString(records);
+    Slice data = {start, start + PyBytes_Size(records)};
+    const char *wanted = PyBytes_AsString(places);
+    char *found = PyBytes_AsString(heads);
+    List buckets = {0};
+    Py_BEGIN_ALLOW_THREADS
+    decode_histograms(data, wanted, count, trimmed, found, &buckets);
+    Py_END_ALLOW_THREADS
+    PyObject *packed = PyByteArray_FromStringAndSize(buckets.items, (Py_ssize_t)(buckets.count * sizeof(Bucket)));
+    free(buckets.items);
+    return Py_BuildValue("NN", heads, packed);
+}
+
 static PyMethodDef methods[] = {
+    {"decode_histograms", py_decode_histograms, METH_VARARGS, NULL},
     {"scan", py_scan, METH_VARARGS, NULL},
     {"seal", py_seal, METH_O, NULL},
     {"sift", py_sift, METH_VARARGS, NULL},
