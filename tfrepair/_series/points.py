@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfrepair._format.batch import ROW_FIELDS, Form
+from tfrepair._format.histograms import Histograms, histograms_at
 from tfrepair._format.kinds import kind_of, spell
 from tfrepair._format.scanner import payload_at, scan_whole
 from tfrepair._format.schema import Event
@@ -66,6 +67,13 @@ def as_doubles(rows: NDArray[np.void]) -> NDArray[np.float64]:
         if integers.any():
             numbers[integers] = numbers[integers].view(code)
     return numbers
+
+
+def histograms_in(chunk: Chunk, rows: NDArray[np.intp], *, trimmed: bool = False) -> Histograms:
+    """The values of these rows, as `histogram_of` would give each."""
+    offsets = np.ascontiguousarray(chunk.rows["offset"])
+    positions = rows - offsets.searchsorted(offsets[rows])
+    return histograms_at(chunk.records, offsets[rows], positions, trimmed=trimmed)
 
 
 def points_in(chunk: Chunk, chosen: NDArray[np.bool_]) -> Iterator[Point]:
