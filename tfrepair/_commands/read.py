@@ -27,8 +27,9 @@ from tfrepair._engine.outcome import report_of
 from tfrepair._engine.pipeline import process
 from tfrepair._format import values
 from tfrepair._history import RunPlan
+from tfrepair._series.grouping import order_by_tag
 from tfrepair._series.hparams import hparams_of
-from tfrepair._series.numbers import POINT, Numbers, Points, is_rounded, numbers_of, order_by_tag
+from tfrepair._series.numbers import SCALAR, Numbers, Scalars, is_rounded, numbers_of
 from tfrepair._series.selection import Contents, Selection, kinds_from
 from tfrepair._series.tables.names import as_text, column_names
 
@@ -151,7 +152,7 @@ class _ReadRun:
 
 
 def _series_in(contents: Contents, work: Work) -> dict[str, Series]:
-    scalars = _Scalars(contents)
+    scalars = _ScalarsByTag(contents)
     others: dict[str, dict[str, list[tuple[int, float, object]]]] = {kind: {} for kind in _DECODERS}
     for chunk in contents.chunks(work):
         scalars.add(contents.scalars(chunk))
@@ -172,7 +173,7 @@ def _series_in(contents: Contents, work: Work) -> dict[str, Series]:
     return series
 
 
-class _Scalars:
+class _ScalarsByTag:
     """Puts each point straight in its final place, since the scan has counted each tag's."""
 
     def __init__(self, contents: Contents) -> None:
@@ -181,9 +182,9 @@ class _Scalars:
         self._starts = sizes.cumsum() - sizes
         self._ends = self._starts.copy()
         fields = ("step", "wall_time", "bits", "type")
-        self._columns = {name: np.empty(sizes.sum(), POINT[name]) for name in fields}
+        self._columns = {name: np.empty(sizes.sum(), SCALAR[name]) for name in fields}
 
-    def add(self, points: Points) -> None:
+    def add(self, points: Scalars) -> None:
         order = order_by_tag(points["tag"], len(self._tags))
         counts = np.bincount(points["tag"], minlength=len(self._tags))
         self._ends += counts

@@ -5,10 +5,10 @@ from collections.abc import Collection
 import numpy as np
 
 from tfrepair._history import OutputRun
-from tfrepair._series.numbers import Points, joined, points_of
+from tfrepair._series.numbers import Scalars, joined, scalars_of
 from tfrepair._series.points import chunks_of, kinds_in
 
-Series = dict[str, Points]
+Series = dict[str, Scalars]
 
 
 def scalar_tags(output: OutputRun) -> list[str]:
@@ -17,14 +17,11 @@ def scalar_tags(output: OutputRun) -> list[str]:
 
 def series_of(output: OutputRun, tags: Collection[str]) -> Series:
     """Each tag's points by rising step. Of several at one step, the last counts."""
-    parts: dict[str, list[Points]] = {}
+    parts: dict[str, list[Scalars]] = {}
     for chunk in chunks_of(output.chunks()):
-        rows = chunk.rows[chunk.has_tag(tags) & chunk.is_number()]
-        rows = rows[np.argsort(rows["tag"], kind="stable")]
-        indices, starts = np.unique(rows["tag"], return_index=True)
-        by_tag = np.split(points_of(rows, rows["tag"]), starts[1:])
-        for index, points in zip(indices.tolist(), by_tag, strict=False):
-            parts.setdefault(chunk.tags[index], []).append(points)
+        points = scalars_of(chunk.rows, chunk.rows["tag"])
+        for tag, rows in chunk.rows_by_tag(chunk.has_tag(tags) & chunk.is_number()).items():
+            parts.setdefault(tag, []).append(points.take(rows))
     series = {}
     for tag in list(parts):
         points = joined(parts.pop(tag))[::-1]

@@ -17,7 +17,7 @@ HUGE = 8  # a uint64 beyond the range of int64
 LONG = 16  # with one of the three: an integer that a double may round
 INTEGER = NATURAL | NEGATIVE | HUGE
 
-POINT = np.dtype(
+SCALAR = np.dtype(
     [
         ("step", "i8"),
         ("wall_time", "f8"),
@@ -27,7 +27,7 @@ POINT = np.dtype(
         ("type", "u1"),
     ]
 )
-Points = NDArray[np.void]
+Scalars = NDArray[np.void]
 
 _LAST_EXACT = 2**53
 _IS_INTEGER = np.zeros(256, bool)
@@ -39,7 +39,7 @@ class Numbers(NamedTuple):
     types: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, points: Points) -> "Numbers":
+    def of(cls, points: Scalars) -> "Numbers":
         return cls(np.ascontiguousarray(points["bits"]), np.ascontiguousarray(points["type"]))
 
     @classmethod
@@ -117,9 +117,9 @@ def numbers_of(values: NDArray[Any]) -> Numbers:
     return numbers
 
 
-def points_of(rows: NDArray[np.void], tags: NDArray[np.int32]) -> Points:
+def scalars_of(rows: NDArray[np.void], tags: NDArray[np.int32]) -> Scalars:
     """From a scanner's rows that hold numbers, and the index of each one's tag."""
-    points = np.zeros(len(rows), POINT)
+    points = np.zeros(len(rows), SCALAR)
     points["step"], points["wall_time"], points["tag"] = rows["step"], rows["wall_time"], tags
     points["bits"], points["type"] = rows["number"].view(np.int64), FLOAT
     integers = np.flatnonzero(_IS_INTEGER[rows["dtype"]])
@@ -131,14 +131,14 @@ def points_of(rows: NDArray[np.void], tags: NDArray[np.int32]) -> Points:
     return points
 
 
-def joined(parts: Sequence[Points]) -> Points:
+def joined(parts: Sequence[Scalars]) -> Scalars:
     """`np.concatenate`, which copies records field by field unless it sees them as bytes."""
     if len(parts) < 2:
-        return parts[0] if parts else np.zeros(0, POINT)
-    return np.concatenate([part.view(np.uint8) for part in parts]).view(POINT)
+        return parts[0] if parts else np.zeros(0, SCALAR)
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(SCALAR)
 
 
-def gathered(parts: Iterable[Points], size: int) -> Iterator[Points]:
+def gathered(parts: Iterable[Scalars], size: int) -> Iterator[Scalars]:
     """The same points, in batches of at least `size` but for the last."""
     waiting, count = [], 0
     for part in parts:
@@ -149,8 +149,3 @@ def gathered(parts: Iterable[Points], size: int) -> Iterator[Points]:
             yield batch
     if count:
         yield joined(waiting)
-
-
-def order_by_tag(tags: NDArray[Any], count: int) -> NDArray[np.intp]:
-    """A stable order of indices below `count`. numpy sorts 16 bits in linear time."""
-    return np.argsort(tags.astype(np.uint16) if count <= 2**16 else tags, kind="stable")

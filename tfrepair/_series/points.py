@@ -13,6 +13,7 @@ from tfrepair._format.scanner import payload_at, scan_whole
 from tfrepair._format.schema import Event
 from tfrepair._format.tensors import INT64, UINT64
 from tfrepair._history import OutputRun
+from tfrepair._series.grouping import places_by_tag
 
 ROW = np.dtype(ROW_FIELDS)
 
@@ -34,6 +35,12 @@ class Chunk(NamedTuple):
         """For each row, whether `number` and `dtype` hold its value."""
         result: NDArray[np.bool_] = self.rows["dtype"] != 0
         return result
+
+    def rows_by_tag(self, chosen: NDArray[np.bool_] | None = None) -> dict[str, NDArray[np.intp]]:
+        """The indices of each tag's chosen rows, by default of all. A tag with none is left out."""
+        indices = self.rows["tag"] if chosen is None else np.where(chosen, self.rows["tag"], -1)
+        _, *found = places_by_tag(indices + 1, len(self.tags) + 1)
+        return {tag: rows for tag, rows in zip(self.tags, found, strict=True) if len(rows)}
 
     def event(self, row: int) -> Any:
         return Event.FromString(payload_at(self.records, int(self.rows["offset"][row])))

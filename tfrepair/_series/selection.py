@@ -14,22 +14,13 @@ from tfrepair._base.report import Finding, finding
 from tfrepair._base.threads import map_in_order
 from tfrepair._base.words import counted, quoted
 from tfrepair._base.workers import Work
-from tfrepair._format.batch import Form, Tally
-from tfrepair._format.kinds import kind_of, spell
+from tfrepair._format.kinds import kinds_of, spell
 from tfrepair._format.values import MalformedValue
 from tfrepair._history import OutputFile, OutputRun, RunPlan, Span
-from tfrepair._series.numbers import Points, points_of
+from tfrepair._series.numbers import Scalars, scalars_of
 from tfrepair._series.points import Chunk, Point, chunks_of, points_in
 
 _ALIASES = {"compressedhistograms": "distributions", "pr-curves": "pr_curves", "audios": "audio"}
-_OWN_KINDS = {
-    1 << Form.SIMPLE: "scalars",
-    1 << Form.HISTOGRAM: "histograms",
-    1 << Form.IMAGE: "images",
-    1 << Form.AUDIO: "audio",
-}
-_TENSORS = 1 << Form.SCALAR_TENSOR | 1 << Form.TENSOR
-_NO_VALUE = 1 << Form.NO_VALUE
 _SETTINGS = "_hparams_/session_start_info"  # its siblings only describe the experiment
 _WORTH_THREADS = 8 << 20
 _MAX_THREADS = 3  # more would outrun the caller, and only hold memory
@@ -49,16 +40,6 @@ def kinds_from(given: str | Iterable[str], allowed: tuple[str, ...]) -> frozense
     aliases = {kind.removesuffix("s"): kind for kind in allowed} | _ALIASES
     kinds = {one_of("kinds", aliases.get(word.lower(), word), ("all", *allowed)) for word in words}
     return frozenset(allowed if "all" in kinds else kinds)
-
-
-def _kinds_of(tag: bytes, tally: Tally) -> list[tuple[str, int]]:
-    """Each kind with its forms. TF1's tell their own, and a tensor has its tag's first metadata."""
-    found = [(kind, form) for form, kind in _OWN_KINDS.items() if tally.forms & form]
-    if rest := tally.forms & (_TENSORS | _NO_VALUE):
-        kind = kind_of(tag, tally._replace(forms=rest & _TENSORS))
-        if forms := rest if kind == "hparams" else rest & _TENSORS:
-            found.append((kind, forms))
-    return found
 
 
 def _load(item: tuple[OutputFile, Span]) -> list[Chunk]:
@@ -82,7 +63,7 @@ class Contents:
             self.sizes[tag] += tally.points
             if tag.startswith("_hparams_/"):
                 matches = tag == _SETTINGS and (matches or selection.all_hparams)
-            for kind, forms in _kinds_of(raw, tally) if matches else ():
+            for kind, forms in kinds_of(raw, tally).items() if matches else ():
                 if kind in selection.kinds:
                     by_tag = self._forms.setdefault(kind, {})
                     by_tag[tag] = by_tag.get(tag, 0) | forms
@@ -109,7 +90,7 @@ class Contents:
         result: NDArray[np.bool_] = (forms[chunk.rows["tag"]] >> chunk.rows["form"] & 1) != 0
         return result
 
-    def scalars(self, chunk: Chunk, codes: Mapping[str, int] | None = None) -> Points:
+    def scalars(self, chunk: Chunk, codes: Mapping[str, int] | None = None) -> Scalars:
         """A point's tag is given by `codes`, or else by `scalar_codes`."""
         codes = self.scalar_codes if codes is None else codes
         chosen, is_number = self._rows_of("scalars", chunk), chunk.is_number()
@@ -119,7 +100,7 @@ class Contents:
         chosen &= is_number
         rows = chunk.rows if chosen.all() else chunk.rows.compress(chosen)
         by_index = np.array([codes.get(tag, -1) for tag in chunk.tags], np.int32)
-        return points_of(rows, by_index[rows["tag"]])
+        return scalars_of(rows, by_index[rows["tag"]])
 
     def values(self, kind: str, chunk: Chunk) -> Iterator[Point]:
         if kind in self._forms and (chosen := self._rows_of(kind, chunk)).any():

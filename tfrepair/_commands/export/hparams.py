@@ -6,9 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrepair._series.numbers import Numbers, Points, joined
+from tfrepair._series.numbers import Numbers, Scalars, joined
 from tfrepair._series.tables.names import as_text, column_names
-from tfrepair._series.tables.table import FLAGS, FLOATS, TEXT, Batch, Cells, Column, Label, Labels
+from tfrepair._series.tables.table import (
+    FLAGS,
+    FLOATS,
+    TEXT,
+    Cells,
+    Column,
+    Label,
+    Labels,
+    TablePart,
+)
 from tfrepair._storage.runs import SPLIT_OFF
 
 
@@ -16,10 +25,10 @@ class Session(NamedTuple):
     run: str
     hparams: Mapping[str, Label]
     tags: Sequence[str]
-    last: Points  # for each tag
+    last: Scalars  # for each tag
 
 
-def hparams_table(sessions: Sequence[Session]) -> tuple[list[Column], Batch]:
+def hparams_table(sessions: Sequence[Session]) -> tuple[list[Column], TablePart]:
     columns = [Column("run", TEXT)]
     dense: list[Numbers | Labels] = [Labels.of([as_text(session.run) for session in sessions])]
     names = list(dict.fromkeys(name for session in sessions for name in session.hparams))
@@ -47,7 +56,7 @@ def hparams_table(sessions: Sequence[Session]) -> tuple[list[Column], Batch]:
     headings = column_names(list(codes), [column.name for column in columns], "metric")
     columns += map(Column, headings, types.tolist())
     metrics_cells = Cells(points["row"].astype(np.int64), points["tag"], Numbers.of(points))
-    return columns, Batch(dense, metrics_cells)
+    return columns, TablePart(dense, metrics_cells)
 
 
 def _metrics_of(sessions: Sequence[Session]) -> Iterable[list[tuple[str, Session]]]:

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from tfrepair._base.errors import TfrepairError
 from tfrepair._base.workers import Work
 from tfrepair._commands.export.folder import RunFolder
-from tfrepair._series.numbers import FLOAT, POINT, Numbers, Points, gathered
+from tfrepair._series.numbers import FLOAT, SCALAR, Numbers, Scalars, gathered
 from tfrepair._series.selection import Contents
 from tfrepair._series.tables.names import as_text, column_names
 from tfrepair._series.tables.sorting import sorted_by
-from tfrepair._series.tables.table import FLOATS, INTEGERS, TEXT, Batch, Column, Labels
+from tfrepair._series.tables.table import FLOATS, INTEGERS, TEXT, Column, Labels, TablePart
 from tfrepair._series.tables.wide import aligned
 
 # An empty cell costs a comma in CSV, memory in Parquet's writer, and nothing in JSON Lines.
@@ -28,9 +28,9 @@ class ScalarStats:
         self.tags = tags
         self.count = 0
         self.types = np.zeros(len(tags), np.uint8)  # joined
-        self.last = np.zeros(len(tags), POINT)
+        self.last = np.zeros(len(tags), SCALAR)
 
-    def add(self, points: Points) -> None:
+    def add(self, points: Scalars) -> None:
         self.count += len(points)
         codes, types = points["tag"].astype(np.intp), points["type"]
         if (types == FLOAT).all():
@@ -42,7 +42,7 @@ class ScalarStats:
         self.last[lasts >= 0] = points[lasts[lasts >= 0]]
 
 
-def write_wide(points: Iterable[Points], stats: ScalarStats, folder: RunFolder) -> None:
+def write_wide(points: Iterable[Scalars], stats: ScalarStats, folder: RunFolder) -> None:
     """`stats` must be complete once `points` is used up."""
     tags = len(stats.tags)
     with sorted_by("step", points) as by_step:
@@ -57,7 +57,7 @@ def write_wide(points: Iterable[Points], stats: ScalarStats, folder: RunFolder) 
             write(batch)
 
 
-def _refuse_if_mostly_empty(by_step: Iterable[Points], tags: int, limit: int) -> None:
+def _refuse_if_mostly_empty(by_step: Iterable[Scalars], tags: int, limit: int) -> None:
     empty = 0
     for batch in aligned(by_step, tags):
         empty += batch.size * tags - len(batch.cells.rows if batch.cells else ())
@@ -74,12 +74,12 @@ def long_columns(types: int) -> list[Column]:
     return [*labels, Column("step", INTEGERS), Column("wall_time", FLOATS), Column("value", types)]
 
 
-def long_batches(runs: Sequence[Contents], work: Work) -> Iterator[Batch]:
+def long_batches(runs: Sequence[Contents], work: Work) -> Iterator[TablePart]:
     names = [as_text(contents.output.name) for contents in runs]
     tags = list(dict.fromkeys(tag for contents in runs for tag in contents.scalar_codes))
     codes = {tag: code for code, tag in enumerate(tags)}
 
-    def parts() -> Iterator[Points]:
+    def parts() -> Iterator[Scalars]:
         for index, contents in enumerate(runs):
             for chunk in contents.chunks(work):
                 points = contents.scalars(chunk, codes)
@@ -89,7 +89,7 @@ def long_batches(runs: Sequence[Contents], work: Work) -> Iterator[Batch]:
     for points in gathered(parts(), _LONG_BATCH):
         labels = _used(points["row"], names), _used(points["tag"], tags)
         place = Numbers.plain(points["step"]), Numbers.plain(points["wall_time"])
-        yield Batch([*labels, *place, Numbers.of(points)])
+        yield TablePart([*labels, *place, Numbers.of(points)])
 
 
 def _used(codes: NDArray[Any], values: Sequence[str]) -> Labels:

@@ -13,7 +13,7 @@ from tfrepair._format.distributions import BASIS_POINTS, distribution_of
 from tfrepair._series.numbers import Numbers
 from tfrepair._series.points import Chunk, Point
 from tfrepair._series.selection import Contents
-from tfrepair._series.tables.table import FLOATS, INTEGERS, TEXT, Batch, Column, Labels
+from tfrepair._series.tables.table import FLOATS, INTEGERS, TEXT, Column, Labels, TablePart
 
 # For each column after tag, step and wall time, the cells that one point adds. All have the first
 # one's length, except that a column of numbers may stop short, and is then empty.
@@ -134,7 +134,7 @@ class SummaryTable:
         ]
         for column, parts in zip(self._columns, zip(*rows, strict=True), strict=True):
             dense.append(_joined(column, parts, heights))
-        self._write(Batch(dense))
+        self._write(TablePart(dense))
 
 
 def _joined(column: Column, parts: Sequence[Any], heights: Any) -> Numbers | Labels:

@@ -15,7 +15,7 @@ from tfrepair._commands.export.summaries import add_chunk, source_of, summary_ta
 from tfrepair._format.values import MalformedValue
 from tfrepair._history import RunPlan
 from tfrepair._series.hparams import hparams_of
-from tfrepair._series.numbers import Points
+from tfrepair._series.numbers import Scalars
 from tfrepair._series.selection import Contents, Selection
 from tfrepair._series.tables.table import Label
 from tfrepair._storage.output.base import Sink
@@ -63,7 +63,7 @@ class ExportRun:
         stats = ScalarStats(contents.tags("scalars"))
         hparams: dict[str, Label] = {}
 
-        def scalars() -> Iterator[Points]:
+        def scalars() -> Iterator[Scalars]:
             for chunk in contents.chunks(work):
                 add_chunk(chunk, contents, tables)
                 for point in contents.values("hparams", chunk):

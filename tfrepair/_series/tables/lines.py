@@ -1,4 +1,4 @@
-"""Writes a table as CSV or JSON Lines. Python runs for each column of a batch, not each cell."""
+"""Writes a table as CSV or JSON Lines. Python runs for each column of a part, not each cell."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tfrepair._series.numbers import Numbers
 from tfrepair._series.tables.spelling import csv_cell, json_cell, objects, spelled
-from tfrepair._series.tables.table import Batch, Cells, Column, Labels, Write
+from tfrepair._series.tables.table import Cells, Column, Labels, TablePart, Write
 
 _CELLS = 1 << 14  # at a time, so that their strings stay in the processor's cache
 _CHARACTERS = 1 << 22
@@ -34,26 +34,26 @@ class _Lines:
         self._leads = objects(leads)
         self._ending = "}\n" if as_json else "\n"
 
-    def write(self, batch: Batch) -> None:
+    def write(self, part: TablePart) -> None:
         labels = {
             index: self._with_leads(index, column)
-            for index, column in enumerate(batch.dense)
+            for index, column in enumerate(part.dense)
             if isinstance(column, Labels)
         }
         widest = sum(max(map(len, texts), default=0) for texts in labels.values())
-        widest += len(batch.dense) if self._as_json else len(self._leads)
-        max_rows = min(_CELLS // len(batch.dense), _CHARACTERS // widest)
-        for start, end in batch.slices(max_rows, _CELLS):
+        widest += len(part.dense) if self._as_json else len(self._leads)
+        max_rows = min(_CELLS // len(part.dense), _CHARACTERS // widest)
+        for start, end in part.slices(max_rows, _CELLS):
             pieces: list[list[str]] = []  # each has one for every row
-            for index, column in enumerate(batch.dense):
+            for index, column in enumerate(part.dense):
                 if isinstance(column, Labels):
                     pieces.append(labels[index][column.codes[start:end]].tolist())
                 else:
                     pieces += self._of_numbers(index, column.at(slice(start, end)))
-            if batch.cells is None:
+            if part.cells is None:
                 flat = _interleaved([*pieces, [self._ending] * (end - start)])
             else:
-                flat = self._with_cells(pieces, batch.cells.between(start, end), len(batch.dense))
+                flat = self._with_cells(pieces, part.cells.between(start, end), len(part.dense))
             self._file.write("".join(flat).encode())
 
     def _with_leads(self, index: int, labels: Labels) -> NDArray[np.object_]:

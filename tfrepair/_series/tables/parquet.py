@@ -8,10 +8,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from tfrepair._base.errors import require
-from tfrepair._series.numbers import Numbers, dtype_for, is_rounded, order_by_tag
+from tfrepair._series.grouping import order_by_tag
+from tfrepair._series.numbers import Numbers, dtype_for, is_rounded
 from tfrepair._series.tables.arrow import EXACT, array_of, coded, exact_integers, pa, strings_of
 from tfrepair._series.tables.names import column_names
-from tfrepair._series.tables.table import FLAGS, TEXT, Batch, Cells, Column, Labels, Write
+from tfrepair._series.tables.table import FLAGS, TEXT, Cells, Column, Labels, TablePart, Write
 
 _GROUP_CELLS = 8 << 20  # in a row group; an empty one takes memory too
 # The writer keeps about 1 kB for each column of each group. So that very wide tables need few
@@ -31,9 +32,9 @@ def open_parquet(file: BinaryIO, columns: Sequence[Column]) -> Iterator[Write]:
         write_statistics=not groups.very_wide,
     )
 
-    def write(batch: Batch) -> None:
-        for start, end in batch.slices(groups.max_rows, _GROUP_CELLS):
-            writer.write_table(groups.table(batch, start, end), groups.max_rows)
+    def write(part: TablePart) -> None:
+        for start, end in part.slices(groups.max_rows, _GROUP_CELLS):
+            writer.write_table(groups.table(part, start, end), groups.max_rows)
 
     try:
         yield write
@@ -66,10 +67,10 @@ class _RowGroups:
         plain = pa.type_for_alias(dtype_for(column.holds))
         return pa.dictionary(pa.from_numpy_dtype(_INDEX), plain) if self.very_wide else plain
 
-    def table(self, batch: Batch, start: int, end: int) -> Any:
+    def table(self, part: TablePart, start: int, end: int) -> Any:
         arrays, exact, size = [], [], end - start
         for column, (rows, values) in zip(
-            self._columns, self._parts(batch, start, end), strict=True
+            self._columns, self._parts(part, start, end), strict=True
         ):
             if isinstance(values, Labels):
                 arrays.append(_of_labels(values, column.holds))
@@ -79,9 +80,11 @@ class _RowGroups:
                 exact.append(exact_integers(Numbers(*(_placed(rows, v, size) for v in values))))
         return pa.Table.from_arrays(arrays + exact, schema=self.schema)
 
-    def _parts(self, batch: Batch, start: int, end: int) -> Iterator[tuple[Any, Numbers | Labels]]:
+    def _parts(
+        self, part: TablePart, start: int, end: int
+    ) -> Iterator[tuple[Any, Numbers | Labels]]:
         """Each column's values, and the rows that they are in."""
-        for column in batch.dense:
+        for column in part.dense:
             if isinstance(column, Labels):
                 yield None, Labels(column.codes[start:end], column.values)
             else:
@@ -90,9 +93,9 @@ class _RowGroups:
                     rows,
                     column.at(slice(start, end) if len(rows) == end - start else start + rows),
                 )
-        if batch.cells is not None:
-            sparse = len(self._columns) - len(batch.dense)
-            yield from _by_column(batch.cells.between(start, end), sparse)
+        if part.cells is not None:
+            sparse = len(self._columns) - len(part.dense)
+            yield from _by_column(part.cells.between(start, end), sparse)
 
     def _of_numbers(self, rows: Any, values: Any, size: int) -> Any:
         valid = None if len(rows) == size else _placed(rows, np.ones(len(rows), bool), size)

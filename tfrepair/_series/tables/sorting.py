@@ -8,14 +8,14 @@ from typing import IO, Literal
 import numpy as np
 
 from tfrepair._base.errors import TfrepairError, explain
-from tfrepair._series.numbers import POINT, Points, gathered, joined
+from tfrepair._series.numbers import SCALAR, Scalars, gathered, joined
 
 IN_MEMORY = 1 << 20  # points
 _SAMPLES = 1024  # of the keys in each stretch, which tell where to cut it without reading it
 
 
 @contextmanager
-def sorted_by(key: str, parts: Iterable[Points], whole: int = 0) -> Iterator[Iterable[Points]]:
+def sorted_by(key: str, parts: Iterable[Scalars], whole: int = 0) -> Iterator[Iterable[Scalars]]:
     """Take in all of `parts`, and give batches in order of `key`, as often as they are asked for.
 
     A key's points come in one batch, unless they are very many and more than `whole`. They then
@@ -36,7 +36,7 @@ def sorted_by(key: str, parts: Iterable[Points], whole: int = 0) -> Iterator[Ite
         yield merge
 
 
-def _in_order(points: Points, key: str) -> Points:
+def _in_order(points: Scalars, key: str) -> Scalars:
     keys = np.ascontiguousarray(points[key])
     return points if (keys[1:] >= keys[:-1]).all() else points.take(keys.argsort(kind="stable"))
 
@@ -58,19 +58,19 @@ class _Merge:
         self._stride = max(size // _SAMPLES, 1)
         self._samples_in_batch = max(size // self._stride // 2, 1)
         self._starts = [0]  # of each stretch, in points
-        self._samples: list[Points] = []
+        self._samples: list[Scalars] = []
 
-    def add(self, points: Points) -> None:
+    def add(self, points: Scalars) -> None:
         with _temporary_errors():
             self._file.write(points.view(np.uint8).data)
             self._file.flush()
         self._starts.append(self._starts[-1] + len(points))
         self._samples.append(points[self._key][:: self._stride].copy())
 
-    def __iter__(self) -> Iterator[Points]:
+    def __iter__(self) -> Iterator[Scalars]:
         cursors = self._starts[:-1]
 
-        def parts_until(bound: int, side: Literal["left", "right"]) -> Iterator[Points]:
+        def parts_until(bound: int, side: Literal["left", "right"]) -> Iterator[Scalars]:
             for index, samples in enumerate(self._samples):
                 end = self._starts[index] + self._stride * int(samples.searchsorted(bound, side))
                 points = self._read(cursors[index], min(end, self._starts[index + 1]))
@@ -78,7 +78,7 @@ class _Merge:
                     cursors[index] += count
                     yield points[:count]
 
-        def batch_until(bound: int, side: Literal["left", "right"]) -> Iterator[Points]:
+        def batch_until(bound: int, side: Literal["left", "right"]) -> Iterator[Scalars]:
             if len(points := joined(list(parts_until(bound, side)))):
                 points = _in_order(points, self._key)
                 yield points
@@ -90,11 +90,11 @@ class _Merge:
             else:  # this key alone could fill a batch
                 yield from batch_until(bound, "left")
                 yield from parts_until(bound, "right")
-        yield from batch_until(np.iinfo(POINT[self._key]).max, "right")
+        yield from batch_until(np.iinfo(SCALAR[self._key]).max, "right")
 
-    def _read(self, start: int, end: int) -> Points:
+    def _read(self, start: int, end: int) -> Scalars:
         if end <= start:
             return joined([])
         with _temporary_errors():
-            self._file.seek(start * POINT.itemsize)
-            return np.frombuffer(self._file.read((end - start) * POINT.itemsize), POINT)
+            self._file.seek(start * SCALAR.itemsize)
+            return np.frombuffer(self._file.read((end - start) * SCALAR.itemsize), SCALAR)

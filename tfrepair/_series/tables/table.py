@@ -41,7 +41,7 @@ class Cells(NamedTuple):
         return Cells(self.rows[part] - start, self.columns[part], self.numbers.at(part))
 
 
-class Batch(NamedTuple):
+class TablePart(NamedTuple):
     """Some rows. The first columns are given whole, and any others as `cells`."""
 
     dense: Sequence[Numbers | Labels]
@@ -64,4 +64,4 @@ class Batch(NamedTuple):
             start = end
 
 
-Write = Callable[[Batch], None]
+Write = Callable[[TablePart], None]

@@ -6,12 +6,13 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from tfrepair._series.numbers import Numbers, Points, order_by_tag
+from tfrepair._series.grouping import order_by_tag
+from tfrepair._series.numbers import Numbers, Scalars
 from tfrepair._series.tables.sorting import sorted_by
-from tfrepair._series.tables.table import Batch, Cells
+from tfrepair._series.tables.table import Cells, TablePart
 
 
-def aligned(by_step: Iterable[Points], tags: int) -> Iterator[Batch]:
+def aligned(by_step: Iterable[Scalars], tags: int) -> Iterator[TablePart]:
     """Rows of wall time, step and a cell for each tag, from `sorted_by("step", ...)`.
 
     A row's wall time is the earliest of its points'.
@@ -23,7 +24,7 @@ def aligned(by_step: Iterable[Points], tags: int) -> Iterator[Batch]:
                 yield _batch_of(points, tags)
 
 
-def _with_rows(batches: Iterable[Points], tags: int) -> Iterator[Points]:
+def _with_rows(batches: Iterable[Scalars], tags: int) -> Iterator[Scalars]:
     seen = np.zeros(tags, np.int64)
     for batch in batches:
         points = batch if batch.flags.writeable else batch.copy()
@@ -42,14 +43,14 @@ def _with_rows(batches: Iterable[Points], tags: int) -> Iterator[Points]:
         yield points
 
 
-def _batch_of(points: Points, tags: int) -> Batch:
+def _batch_of(points: Scalars, tags: int) -> TablePart:
     rows = points["row"].astype(np.int64)
     rows -= rows[0]
     starts = _starts(rows)
     order = (rows * tags + points["tag"]).argsort(kind="stable")
     times = np.minimum.reduceat(np.ascontiguousarray(points["wall_time"]), starts)
     dense = [Numbers.plain(times), Numbers.plain(points["step"][starts])]
-    return Batch(dense, Cells(rows, points["tag"][order], Numbers.of(points).at(order)))
+    return TablePart(dense, Cells(rows, points["tag"][order], Numbers.of(points).at(order)))
 
 
 def _starts(*columns: NDArray[np.integer]) -> NDArray[np.intp]:
