@@ -10,7 +10,7 @@ import tarfile
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ids
+from support import CORPUS, ids
 from support.logs import (
     event_files,
     frame,
@@ -202,3 +202,8 @@ def test_non_finite_values_are_kept_with_a_warning(tmp_path):
     report, out = repaired(tmp_path, *records)
     assert [(f.id, f.tag, f.count) for f in report.findings] == [("non-finite-value", "loss", 2)]
     assert kept_records(out) == records
+
+
+def test_stray_text_is_quoted_so_that_its_writer_can_be_found():
+    (found,) = tfrepair.check(CORPUS / "faults/stray-text").findings
+    assert "stray text, which begins 'INFO:root:epoch 1 finished in 12 s'" in found.message

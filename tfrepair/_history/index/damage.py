@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from tfrepair._base.report import Finding, finding
-from tfrepair._base.words import counted
+from tfrepair._base.words import counted, printable, quoted
 from tfrepair._format.batch import Batch, Cause, Gap
 from tfrepair._format.foreign import looks_like_text
 from tfrepair._storage.base import StoredFile
 
 MAX_LISTED = 10  # of each kind in a file; the rest are summed up in one more finding
 _SAMPLE = 4096
+_QUOTED = 80
 _EXPLANATIONS = {
     Cause.BAD_HEADER: "are no record: a header fails its checksum",
     Cause.BAD_LENGTH: "are no record: a header claims an impossible length",
@@ -120,6 +121,11 @@ class DamageLog:
             yield report(self._last, *describe(file, self._last))
 
 
+def _start_of(text: bytes) -> str:
+    """Enough of it to search a job's code for what printed it."""
+    return quoted(printable(text.decode(errors="replace").strip()[:_QUOTED]))
+
+
 def describe(file: StoredFile, gap: Gap) -> tuple[str | None, str]:
     """Say what a gap is. The id is `torn-tail`, or None for damage."""
     size = counted(gap.size, "byte")
@@ -135,7 +141,7 @@ def describe(file: StoredFile, gap: Gap) -> tuple[str | None, str]:
         if not sample.strip(b"\0"):
             what = "are zeros" if gap.size <= _SAMPLE else "are no record, and begin with zeros"
         elif looks_like_text(sample):
-            what = "are stray text"
+            what = f"are stray text, which begins {_start_of(sample)}"
         elif bytes(64) in sample:
             what = "are records that zeros have overwritten"
     after = "" if at_end else "reading goes on after them, and "
