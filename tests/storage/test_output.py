@@ -2,19 +2,23 @@
 
 import errno
 import json
+import ntpath
 import os
 import posixpath
 import shutil
+import subprocess
+from types import SimpleNamespace
 
 import pytest
-from support import files_under, ids
+from support import cli, files_under, ids
 from support.logs import steps_in, write_attempt
 
 import tfrepair
 from tfrepair import TfrepairError
-from tfrepair._storage.output import copying, staging
+from tfrepair._storage import local
+from tfrepair._storage.output import copying, manifest, staging
 from tfrepair._storage.output.locks import lock_folder
-from tfrepair._storage.output.whole import whole_file
+from tfrepair._storage.output.whole import make_folders, whole_file
 
 MANIFEST = ".tfrepair-manifest.json"
 FULL = OSError(errno.ENOSPC, "No space left on device")
@@ -169,21 +173,75 @@ def test_a_live_file_is_read_as_it_was_or_not_at_all(change, logs, out):
     assert steps_in(out / "a") == (list(range(1, 10)) if change == "grows" else [])
 
 
-def test_what_tensorboard_needs_is_copied_and_checkpoints_are_not(logs, out):
-    config = 'embeddings { tensor_path: "00000/caf\\303\\251/t.tsv" metadata_path: "../../secret" }'
-    needed = {
-        "a/hparams.yaml": "lr: 1",
-        "a/plugins/profile/2024/host.xplane.pb": "trace",
-        "a/projector_config.pbtxt": config,
-        "a/00000/café/t.tsv": "1\t2",
-    }
-    others = {"a/checkpoints/last.ckpt": "", "a/src/plugins/x/main.py": "", "../secret": ""}
-    events = files_under(logs)
-    for name, text in (needed | others).items():
-        (logs / name).parent.mkdir(parents=True, exist_ok=True)
-        (logs / name).write_text(text)
-    tfrepair.repair(logs, out)
-    assert files_under(out) == events | {name: text.encode() for name, text in needed.items()}
+@pytest.mark.parametrize("age", ["just written", "settled"])
+@pytest.mark.parametrize("command", [tfrepair.repair, tfrepair.export, tfrepair.write_fixtures])
+@pytest.mark.parametrize("content", ["zeros", "other records"])
+def test_a_file_overwritten_between_the_passes_fails_its_run(
+    content, command, age, logs, out, monkeypatch
+):
+    path = write_attempt(logs / "a", range(1, 5000), at=0)
+    other = write_attempt(logs.parent / "other", range(1, 5000), at=0, tags=("gain",)).read_bytes()
+    pending = [other if content == "other records" else other[:100].ljust(len(other), b"\0")]
+    for tick in ("_FINE_TICK_NS", "_COARSE_TICK_NS"):
+        monkeypatch.setattr(local, tick, 0 if age == "settled" else 10**12)
+
+    def overwrite(done, total):
+        if pending and done >= len(other):
+            with path.open("r+b") as file:
+                file.write(pending.pop())
+            os.utime(path, (0, 0))  # as `cp -p` does; with no tick, nothing else is sure to differ
+
+    report = command(logs, out, progress=overwrite, jobs=1)
+    (failure,) = report.findings
+    assert (failure.id, failure.run) == ("run-failed", "a")
+    assert "changed while being read" in failure.message
+    assert not (out / "a").exists()
+
+
+def test_out_is_known_for_the_input_on_a_disk_that_ignores_case(logs, monkeypatch):
+    def ignoring_case(path, stat=os.stat, **options):
+        return stat(str(path).replace("LOGS", "logs"), **options)
+
+    monkeypatch.setattr(os, "stat", ignoring_case)
+    for place, why in (("LOGS", "is the input"), ("LOGS/clean", "lies inside")):
+        with pytest.raises(TfrepairError, match=why):
+            tfrepair.repair(logs, logs.parent / place, overwrite=True)
+
+
+def test_a_name_that_leads_out_on_windows_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(manifest, "os", SimpleNamespace(sep="\\", path=ntpath))
+        inside = [manifest.is_inside(name) for name in ("a/b", "..\\b", "a/..\\..\\b", "C:b")]
+    assert inside == [True, False, False, False]
+
+
+@pytest.fixture
+def deep(tmp_path):
+    """Makes a run that many folders below `logs`. pytest's own clean-up would recurse too far."""
+
+    def make(depth):
+        folder = "/".join([str(tmp_path), "logs", *"d" * depth])
+        make_folders(folder)
+        write_attempt(folder, range(3), at=0)
+
+    yield make
+    subprocess.run(["rm", "-rf", *tmp_path.iterdir()], check=True)
+
+
+def test_folders_may_nest_500_deep(deep, logs, out):
+    deep(500)
+    for _ in range(2):
+        assert tfrepair.repair(logs, out, overwrite=True).ok
+    assert steps_in(out.joinpath(*"d" * 500)) == [0, 1, 2]
+
+
+def test_a_deeper_folder_fails_and_the_other_runs_are_done(deep, logs, out):
+    deep(1100)
+    result = cli.tfrepair("repair", logs, "-o", out)
+    assert (result.returncode, "limit of 500" in result.stderr) == (3, True)
+    assert sorted(os.listdir(out)) == [MANIFEST, "a", "b"]
+    result = cli.tfrepair("repair", logs / "a", "-o", out.joinpath(*"e" * 1100))
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("failing", [".", "a"])

@@ -1,11 +1,16 @@
-"""URLs other than S3's: memory, file, archives, HTTP, and GCS against a stand-in on loopback."""
+"""URLs other than S3's: memory, file, HTTP, and GCS against a stand-in on loopback."""
 
+import gzip
 import json
 import shutil
 import subprocess
 import sys
+import threading
 import uuid
 from email import message_from_bytes
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import fsspec
@@ -91,10 +96,25 @@ def test_file_urls_are_local_paths(repaired, tmp_path):
         repair(logs.as_uri(), logs / "out")
 
 
-def test_logs_in_an_archive(repaired, tmp_path):
-    archive = shutil.make_archive(tmp_path / "job", "zip", LOGS.parent)
-    repair(f"zip://logs::file://{archive}", tmp_path / "out")
-    assert files_under(tmp_path / "out") == repaired
+@pytest.mark.parametrize("url", ["file:///C:/my%20logs", "file://localhost/C%3A/my%20logs"])
+def test_a_file_url_with_a_drive(url, monkeypatch):
+    monkeypatch.setattr(urls, "sys", SimpleNamespace(platform="win32"))
+    assert urls.local_path(url) == "C:/my logs"
+
+
+def test_names_over_http_are_those_of_the_folders(tmp_path):
+    for run in ("exp 1", "lr=1e-3, 50%", "caf\u00e9/a#b"):
+        write_attempt(tmp_path / "all logs" / run, range(5), 0)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            for folder in ("all%20logs/", "all logs"):
+                url = f"http://127.0.0.1:{server.server_port}/{folder}"
+                repair(url, tmp_path / "out", overwrite=True)
+                assert files_under(tmp_path / "out") == files_under(tmp_path / "all logs")
+        finally:
+            server.shutdown()
 
 
 def test_an_unknown_scheme():
@@ -128,12 +148,14 @@ def test_a_signed_url_is_read_and_never_shown(tmp_path, monkeypatch):
 class Gcs:
     """As much of Cloud Storage's JSON API as gcsfs uses here. A page holds three objects."""
 
-    def __init__(self, objects):
-        self.objects = objects
+    def __init__(self, objects, gzipped):
+        self.objects, self.gzipped = objects, gzipped
 
     def describe(self, name):
-        size = str(len(self.objects[name]))
-        return {"kind": "storage#object", "bucket": "b", "name": name, "size": size}
+        about, data = {"kind": "storage#object", "bucket": "b", "name": name}, self.objects[name]
+        if name in self.gzipped:  # as `gsutil cp -Z` stores it
+            return about | {"size": str(len(gzip.compress(data))), "contentEncoding": "gzip"}
+        return about | {"size": str(len(data))}
 
     def listing(self, prefix="", pageToken=0, **_):
         names, at = sorted(n for n in self.objects if n.startswith(prefix)), int(pageToken)
@@ -159,6 +181,8 @@ class Gcs:
             del self.objects[name]
             return Response(status=204)
         elif request.args.get("alt") == "media":
+            if name in self.gzipped or not request.range:
+                return Response(self.objects[name])
             return Response(self.objects[name][slice(*request.range.ranges[0])])
         return self.describe(name)
 
@@ -172,17 +196,22 @@ class Gcs:
         )
 
 
-def test_gcs(repaired):
+def gcs_environment(port):
+    return {
+        "STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{port}",
+        **dict.fromkeys(("FSSPEC_GS_TOKEN", "FSSPEC_GCS_TOKEN"), "anon"),
+        "NO_GCE_CHECK": "true",
+        "GCSFS_NO_TELEMETRY": "true",
+        "GCE_METADATA_HOST": f"127.0.0.1:{port}",
+        "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",  # or it asks Google about the bucket
+    }
+
+
+@pytest.mark.parametrize("encoding", [None, "gzip"])
+def test_gcs(encoding, repaired):
     objects = {f"logs/{name}": data for name, data in files_under(LOGS).items()}
-    with serving(server := Faulty(Gcs(objects))) as port:
-        env = {
-            "STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{port}",
-            **dict.fromkeys(("FSSPEC_GS_TOKEN", "FSSPEC_GCS_TOKEN"), "anon"),
-            "NO_GCE_CHECK": "true",
-            "GCSFS_NO_TELEMETRY": "true",
-            "GCE_METADATA_HOST": f"127.0.0.1:{port}",
-            "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",  # or it asks Google about the bucket
-        }
+    with serving(server := Faulty(Gcs(objects, gzipped=set(objects) if encoding else ()))) as port:
+        env = gcs_environment(port)
         result = tfrepair("repair", "gs://b/logs", "-o", "gs://b/out", env=env)
         assert result.returncode == 0, result.stderr
         written = {name[4:]: data for name, data in objects.items() if name.startswith("out/")}

@@ -15,6 +15,7 @@ from tfrepair._history import OutputFile, RunPlan, with_orphans
 from tfrepair._storage.base import relative
 from tfrepair._storage.output.base import Part, Sink
 from tfrepair._storage.runs import Run
+from tfrepair._storage.urls import is_remote
 
 _PROGRESS_STEP = 64 << 20
 
@@ -82,7 +83,17 @@ def threads_for(plan: RunPlan, work: Work) -> int:
 
 
 def parts_of(file: OutputFile, work: Work) -> Iterator[Part]:
-    return _with_progress(file.parts(), work.advance) if work.advance else file.parts()
+    """Its parts. Raises TfrepairError, at the latest after the last, if its source has changed."""
+    # A store's bytes pass through this process anyway, and chunks are checked as they are read.
+    parts = file.chunks() if is_remote(file.source.location) else _checked_after_copying(file)
+    return _with_progress(parts, work.advance) if work.advance else parts
+
+
+def _checked_after_copying(file: OutputFile) -> Iterator[Part]:
+    yield from file.parts()
+    if not file.source.is_untouched():
+        for span in file.spans:
+            span.block.read()
 
 
 def _with_progress(parts: Iterable[Part], advance: Advance) -> Iterator[Part]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 OWN_PREFIX = ".tfrepair-"  # our staging folders, manifests and undo records, which are no logs
+MAX_DEPTH = 500  # of folders below PATH; Python deletes a tree by recursion
 
 
 class Entry(NamedTuple):
@@ -13,11 +14,7 @@ class Entry(NamedTuple):
     size: int = 0
     identity: object = None  # changes when the file is replaced, but not when it grows
     problem: str | None = None  # why it cannot be read as a file, if so
-
-    @property
-    def stamp(self) -> object:
-        """Changes with every write; None if nothing is sure to."""
-        return None
+    stamp: object = None  # changes with every write; None if nothing is sure to
 
 
 class Folder(NamedTuple):
@@ -25,6 +22,16 @@ class Folder(NamedTuple):
     entries: Sequence[Entry]
     failure: str | None = None  # why it could not be listed
     skipped: str | None = None  # why it was not entered
+
+
+def too_deep(name: str) -> Folder | None:
+    """What stands for a folder that lies beyond the limit, if this one does."""
+    if name.count("/") < MAX_DEPTH:
+        return None
+    failure = (
+        f"{name[:60]}...: folders nest deeper than the limit of {MAX_DEPTH}; give a PATH below"
+    )
+    return Folder(name, (), failure=failure)
 
 
 class Reader(Protocol):

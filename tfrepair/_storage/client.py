@@ -25,6 +25,10 @@ class MissingError(TfrepairError):
     """Nothing is at that location."""
 
 
+class RefusedError(TfrepairError):
+    """We may not do that there."""
+
+
 class UnsupportedError(TfrepairError):
     """The file system lacks that operation."""
 
@@ -46,8 +50,11 @@ class Client:
 
     @property
     def is_flat(self) -> bool:
-        protocol = self._fs.protocol
-        return not _FLAT.isdisjoint([protocol] if isinstance(protocol, str) else protocol)
+        return self.speaks(*_FLAT)
+
+    def speaks(self, *protocols: str) -> bool:
+        own = self._fs.protocol
+        return not set(protocols).isdisjoint([own] if isinstance(own, str) else own)
 
     def path_of(self, location: str) -> str:
         """What the file system calls a location."""
@@ -89,7 +96,8 @@ class Client:
             text = text.replace(secret, "***")
         if isinstance(error, ImportError):
             text += '. For S3 and GCS, in a clone of tfrepair, run: pip install ".[cloud]"'
-        return TfrepairError(f"{location}: {' '.join(text.split())}")
+        kind = RefusedError if isinstance(error, PermissionError) else TfrepairError
+        return kind(f"{location}: {' '.join(text.split())}")
 
 
 def _true_error(error: Exception) -> Exception:

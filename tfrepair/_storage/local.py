@@ -3,13 +3,15 @@
 import errno
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator
 
 from tfrepair._base.errors import TfrepairError, explain
-from tfrepair._storage.base import OWN_PREFIX, Entry, Folder, StoredFile, relative
+from tfrepair._storage.base import OWN_PREFIX, Entry, Folder, StoredFile, relative, too_deep
 
 # Without O_NONBLOCK, a file swapped for a named pipe after the listing would block for ever.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_FINE_TICK_NS, _COARSE_TICK_NS = 50 * 10**6, 2 * 10**9  # FAT and Lustre keep whole seconds
 
 
 class LocalReader:
@@ -79,6 +81,9 @@ class LocalStore:
         pending = [(".", location)]
         while pending:
             name, path = pending.pop()
+            if beyond := too_deep(name):
+                yield beyond
+                continue
             try:
                 with os.scandir(path) as listing:
                     found = sorted(listing, key=lambda item: item.name)
@@ -134,6 +139,15 @@ def _entry(path: str, name: str) -> Entry:
             return Entry(name, problem="a symbolic link to nothing")
         return Entry(name, size=1)  # opening it fails in the same way, and that fails its run
     if stat.S_ISREG(status.st_mode):
-        return Entry(name, status.st_size, status.st_ino)
+        return Entry(name, status.st_size, status.st_ino, stamp=_stamp(status))
     kind = "a named pipe" if stat.S_ISFIFO(status.st_mode) else "a device or socket"
     return Entry(name, problem=kind)
+
+
+def _stamp(status: os.stat_result) -> object:
+    """File times tick coarsely, so those of a file that was just written may miss a next write."""
+    changed = max(status.st_mtime_ns, status.st_ctime_ns)
+    tick = _FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS
+    if abs(time.time_ns() - changed) < tick:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

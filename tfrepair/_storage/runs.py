@@ -1,25 +1,20 @@
 """Finds the runs under a path, as TensorBoard does: any folder with a `tfevents` file is one."""
 
-import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import Treatment
-from tfrepair._base.report import Finding, finding
+from tfrepair._base.report import Finding, Severity, finding
 from tfrepair._base.words import counted
 from tfrepair._format.file_names import is_event_file
 from tfrepair._storage.base import Entry, Folder, Store, StoredFile, relative
+from tfrepair._storage.sidecars import LeftBehind, find_sidecars, may_be_sidecar
 from tfrepair._storage.stores import store_for
 from tfrepair._storage.urls import shown
 
-PROJECTOR_CONFIG = "projector_config.pbtxt"
-_SIDECARS = ("hparams.yaml", PROJECTOR_CONFIG)
-_PROJECTOR_PATH = re.compile(rb"""\b(?:tensor|metadata|image|bookmarks)_path\s*:\s*(["'])(.+?)\1""")
-_MAX_PROJECTOR_CONFIG = 64 << 20
-_PLUGIN_FOLDER = re.compile(r"(?:(.*?)/)??plugins/([^/]+)")
 # The child runs that values are set aside in.
 SPLIT_OFF = re.compile(r"(?:(.*)/)?((?:attempt|branch|orphans)-\d+|strays(?:-\d+)?)", re.DOTALL)
 # In a run's folder only while its files are being swapped.
@@ -68,13 +63,13 @@ def find_runs(paths: Sequence[str]) -> list[Run]:
 
 
 def _is_wanted(folder: str, name: str) -> bool:
-    return is_event_file(name) or name in (*_SIDECARS, UNFINISHED) or "plugins/" in folder
+    return is_event_file(name) or name == UNFINISHED or may_be_sidecar(folder, name)
 
 
 def _runs_under(path: str, store: Store, location: str) -> list[Run]:
     def stored(folder: str, entry: Entry) -> StoredFile:
         name = relative(folder, entry.name)
-        return StoredFile(store, store.join(location, name), name, entry.size, entry.identity, path)
+        return StoredFile.of(store, store.join(location, name), name, entry, path)
 
     runs: dict[str, Run] = {}
     extras: list[StoredFile] = []
@@ -115,11 +110,22 @@ def _runs_under(path: str, store: Store, location: str) -> list[Run]:
         note = finding("skipped-path", message, path=path, run=run.name, file=folder.name)
         runs[run.name] = run._replace(findings=(*run.findings, note))
     sidecars: dict[str, dict[str, StoredFile]] = {}
-    for file in _sidecars(extras, runs, location):
-        sidecars.setdefault(_nearest(runs, file.name).name, {})[file.name] = file
+    for found in dict.fromkeys(find_sidecars(extras, runs, location)):
+        run = _nearest(runs, found.name)
+        if isinstance(found, LeftBehind):
+            runs[run.name] = run._replace(findings=(*run.findings, _about_left_behind(found, run)))
+        else:
+            sidecars.setdefault(run.name, {})[found.name] = found
     for name, files_by_name in sidecars.items():
         runs[name] = runs[name]._replace(sidecars=tuple(files_by_name.values()))
     return list(runs.values())
+
+
+def _about_left_behind(left: LeftBehind, run: Run) -> Finding:
+    severity: Severity | None = "info" if left.by_choice else None
+    return finding(
+        "left-behind", left.message, path=run.path, run=run.name, file=left.name, severity=severity
+    )
 
 
 def _why_no_files(path: str, runs: Iterable[Run], skipped: Sequence[Folder]) -> str:
@@ -138,38 +144,6 @@ def _nearest(runs: dict[str, Run], name: str) -> Run:
     return next(iter(runs.values()))
 
 
-def _sidecars(extras: list[StoredFile], runs: dict[str, Run], root: str) -> Iterator[StoredFile]:
-    for file in extras:
-        folder = posixpath.dirname(file.name) or "."
-        if plugin := _PLUGIN_FOLDER.match(folder):
-            # Other `plugins` folders are source code that was saved beside the logs.
-            if (plugin[1] or ".") in runs or not plugin[1] or plugin[2] == "profile":
-                yield file
-        elif file.base_name == PROJECTOR_CONFIG:
-            yield file
-            yield from _projector_files(file, root)
-        elif file.base_name in _SIDECARS and folder in runs:
-            yield file
-
-
-def _projector_files(config: StoredFile, root: str) -> Iterator[StoredFile]:
-    """The tensors, labels and sprites that a projector config names, where they lie under PATH."""
-    try:
-        text = config.read(0, min(config.size, _MAX_PROJECTOR_CONFIG))
-    except TfrepairError:
-        return  # copying the config itself fails in the same way, and says so
-    for _, spelled in _PROJECTOR_PATH.findall(text):
-        # Text format escapes bytes as C does.
-        target = os.fsdecode(spelled.decode("unicode_escape", "ignore").encode("latin-1", "ignore"))
-        name = posixpath.normpath(posixpath.join(posixpath.dirname(config.name), target))
-        if name.startswith(("/", "../")) or "\0" in name or is_event_file(name):
-            continue
-        location = config.store.join(root, name)
-        entry = config.store.entry(location)
-        if entry.identity is not None:
-            yield StoredFile(config.store, location, name, entry.size, entry.identity, config.path)
-
-
 def _run_of_files(given: list[tuple[str, Store, str]]) -> Run:
     files: dict[str, StoredFile] = {}
     for path, store, location in given:
@@ -178,14 +152,12 @@ def _run_of_files(given: list[tuple[str, Store, str]]) -> Run:
             raise TfrepairError(f"{path}: it is {entry.problem}, not an event file or a folder")
         if not is_event_file(entry.name):
             raise TfrepairError(f"{path}: not an event file, since its name lacks 'tfevents'")
-        files[entry.name] = StoredFile(
-            store, location, entry.name, entry.size, entry.identity, path
-        )
+        files[entry.name] = StoredFile.of(store, location, entry.name, entry, path)
     path, store, location = given[0]
-    home = store.split(location)[0]
-    beside = [e.name for folder in store.walk(home, _is_wanted, False) for e in folder.entries]
+    parent = store.split(location)[0]
+    beside = [e.name for folder in store.walk(parent, _is_wanted, False) for e in folder.entries]
     if UNFINISHED in beside:
-        raise TfrepairError(f"{home}: {_UNFINISHED_MESSAGE}")
+        raise TfrepairError(f"{parent}: {_UNFINISHED_MESSAGE}")
     missing = sum(is_event_file(name) and name not in files for name in beside)
     message = (
         f"judged without {counted(missing, 'other event file')} in its folder, "

@@ -1,9 +1,13 @@
 """Tells URLs from local paths, and keeps their credentials out of sight."""
 
+import os
 import re
+import sys
 from typing import NamedTuple
 
 _URL = re.compile(r"((?:[a-z][\w+.-]+::)*)([a-z][\w+.-]+)://(.*?)(::\w+://.*)?", re.I | re.S)
+# Only here can what follows `::` be a bare path: elsewhere it may be part of a key or an address.
+_IN_ARCHIVE = re.compile(r"()(zip|tar)://(.*?)(::.+)", re.I | re.S)
 _FILE = re.compile(r"(?:file|local)://(?:localhost(?=/))?(.*)", re.I | re.S)
 # A password may hold `/`, as AWS's keys do, but `host:80/a@b` holds none.
 _LOGIN = re.compile(r"[^/:]*:(?!\d+/)[^@]*@(?:[^/@]*@)*")
@@ -30,6 +34,10 @@ class Url(NamedTuple):
         container = self.container and f"::{shown(self.container[2:])}"
         return f"{self.wrappers}{self.scheme}://{self.body}{container}"
 
+    @property
+    def is_in_archive(self) -> bool:
+        return bool(self.container) and not self.wrappers and self.scheme.lower() in ("zip", "tar")
+
     def secrets(self) -> list[str]:
         """What a library's message might quote, longest first."""
         found = [self.login, self.query, *re.split("[:/@]", self.login)]
@@ -41,7 +49,7 @@ class Url(NamedTuple):
 
 def parse(path: str) -> Url | None:
     """None for a local path, which `file://` is too."""
-    match = "://" in path and _URL.fullmatch(path)
+    match = "://" in path and (_IN_ARCHIVE.fullmatch(path) or _URL.fullmatch(path))
     if not match or _FILE.fullmatch(path):
         return None
     wrappers, scheme, rest, container = match.groups("")
@@ -68,8 +76,10 @@ def local_path(path: str) -> str:
     match = "://" in path and _FILE.fullmatch(path)
     if not match:
         return path
-    import os
     from urllib.parse import unquote
 
+    spelled = match[1]
+    if sys.platform == "win32":  # `file:///C:/logs`
+        spelled = re.sub(r"^/(?=[a-z](:|%3A))", "", spelled, flags=re.I)
     # fsspec takes the path literally, while browsers and `Path.as_uri` escape it.
-    return match[1] if os.path.lexists(match[1]) else unquote(match[1], errors="surrogateescape")
+    return spelled if os.path.lexists(spelled) else unquote(spelled, errors="surrogateescape")

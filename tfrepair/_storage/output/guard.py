@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from tfrepair._base.errors import TfrepairError
 from tfrepair._format.file_names import is_event_file
@@ -11,7 +12,19 @@ from tfrepair._storage.output import manifest
 
 
 def _holds(outer: str, inner: str) -> bool:
-    return os.path.join(inner, "").startswith(os.path.join(outer, ""))
+    """For real paths. Where a disk ignores case, or is mounted twice, two can name one folder."""
+    if os.path.join(inner, "").startswith(os.path.join(outer, "")):
+        return True
+    identity = _identity(outer)
+    return bool(identity) and any(_identity(at) == identity for at in (inner, *Path(inner).parents))
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else None  # some mounts give none
 
 
 def refuse_overlap(out: str, inputs: Iterable[str], gets_event_files: bool) -> None:
@@ -19,7 +32,7 @@ def refuse_overlap(out: str, inputs: Iterable[str], gets_event_files: bool) -> N
     for path in inputs:
         real = os.path.realpath(path)
         if os.path.exists(real) and _holds(real_out, real):
-            verb = "is" if real == real_out else "holds"
+            verb = "is" if _holds(real, real_out) else "holds"
             raise TfrepairError(f"{out}: the output folder {verb} the input {path}; choose another")
         if gets_event_files and os.path.isdir(real) and _holds(real, real_out):
             raise TfrepairError(
@@ -30,8 +43,9 @@ def refuse_overlap(out: str, inputs: Iterable[str], gets_event_files: bool) -> N
 def refuse_links_into(out: str, locations: Iterable[str]) -> None:
     """Input can reach into OUT through symbolic links, and overwriting would then destroy it."""
     real_out = os.path.realpath(out)
-    for location in locations:
-        if _holds(real_out, os.path.realpath(location)):
+    by_folder = {os.path.dirname(os.path.realpath(location)): location for location in locations}
+    for folder, location in by_folder.items():
+        if _holds(real_out, folder):
             raise TfrepairError(f"{out}: the input {location} is a link into it; choose another")
 
 

@@ -6,7 +6,6 @@ staging folder, which the next one clears, or in the manifest.
 """
 
 import os
-import posixpath
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,7 +15,7 @@ from tfrepair._storage.base import OWN_PREFIX
 from tfrepair._storage.output import guard, manifest
 from tfrepair._storage.output.locks import lock_folder, no_interrupts
 from tfrepair._storage.output.staging import StagingSink
-from tfrepair._storage.output.whole import sync_folder
+from tfrepair._storage.output.whole import make_folders, missing_folders, sync_folder
 from tfrepair._storage.runs import Run
 
 _STAGING = f"{OWN_PREFIX}staging"
@@ -39,8 +38,8 @@ def open_local_output(
             staging = os.path.join(
                 *((out, _STAGING) if exists else (parent, f".{name[:100]}{_STAGING}"))
             )
-            cleanup.callback(_remove_if_empty, _missing_folders(parent))
-            os.makedirs(staging, exist_ok=True)
+            cleanup.callback(_remove_if_empty, missing_folders(parent))
+            make_folders(staging)
             cleanup.enter_context(lock_folder(staging, f"{out}: another tfrepair is writing to it"))
             output = LocalOutput(out, staging, listed, exists)
             cleanup.callback(output.clear_staging)
@@ -104,14 +103,13 @@ class LocalOutput:
 
 
 def _prune_and_sync(staging: str, files: set[str]) -> None:
-    """Remove the empty folders that failed runs left, and sync the others."""
+    """Remove what failed runs left, and sync the other folders."""
     needed = manifest.folders_of(files)
-    parents = {posixpath.dirname(folder) for folder in needed} | {""}
-    for parent in parents:
-        for entry in list(os.scandir(os.path.join(staging, parent))):
-            name = posixpath.join(parent, entry.name)
+    for folder in (*needed, ""):
+        for base in os.listdir(f"{staging}/{folder}"):
+            name = f"{folder}/{base}" if folder else base
             if name not in needed and name not in files:
-                _remove(entry.path)
+                _remove(f"{staging}/{name}")
     for folder in needed:
         sync_folder(f"{staging}/{folder}")
 
@@ -131,14 +129,6 @@ def _remove(path: str) -> None:
         shutil.rmtree(path)
     else:
         os.unlink(path)
-
-
-def _missing_folders(path: str) -> list[str]:
-    missing = []
-    while not os.path.lexists(path):
-        missing.append(path)
-        path = os.path.dirname(path)
-    return missing
 
 
 def _remove_if_empty(folders: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """The list of what tfrepair wrote to OUT, which is all that `--overwrite` may replace."""
 
 import json
+import os
 import posixpath
 from collections.abc import Iterable
 
@@ -29,6 +30,8 @@ def decode(data: bytes, location: str) -> set[str]:
 
 def is_inside(name: str) -> bool:
     """Whether a relative name stays inside the folder that it is relative to."""
+    if os.sep != "/" and (os.sep in name or os.path.splitdrive(name)[0]):
+        return False
     return "\0" not in name and all(part not in ("", ".", "..") for part in name.split("/"))
 
 

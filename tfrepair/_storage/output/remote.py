@@ -22,8 +22,9 @@ from tfrepair._storage import urls
 from tfrepair._storage.base import OWN_PREFIX, StoredFile
 from tfrepair._storage.client import REQUESTS, MissingError
 from tfrepair._storage.output import guard, manifest
-from tfrepair._storage.output.base import Part
+from tfrepair._storage.output.base import Part, Sink
 from tfrepair._storage.output.copying import write_parts
+from tfrepair._storage.output.staging import StagingSink
 from tfrepair._storage.remote import RemoteStore
 from tfrepair._storage.runs import Run
 
@@ -82,6 +83,8 @@ def _for_each(request: Callable[[str], None], names: Iterable[str]) -> None:
 def open_remote_output(
     url: urls.Url, runs: Sequence[Run], overwrite: bool, gets_event_files: bool
 ) -> Iterator["RemoteOutput"]:
+    if url.is_in_archive:
+        raise TfrepairError(f"{url.shown}: an archive can only be read; write to a folder")
     out = RemoteFolder.of(url)
     _refuse_overlap(url, {run.path for run in runs}, gets_event_files)
     sizes = out.sizes()
@@ -98,14 +101,42 @@ def open_remote_output(
     guard.refuse_foreign(url.shown, events, listed)
     out.remove(leftovers)
 
-    output = RemoteOutput(out, listed, present)
-    output.sink.staging.write("claim", b"")  # fails now, if we may not write here
+    with (_staged_here if out.store.commits_each_change else _staged_there)(out) as staging:
+        yield RemoteOutput(out, staging, listed, present)
+
+
+class _Staging(NamedTuple):
+    sink: Sink
+    holds: Callable[[set[str]], bool]  # whether these files are all there
+    move_into_place: Callable[[str], None]
+
+
+@contextmanager
+def _staged_there(out: RemoteFolder) -> Iterator[_Staging]:
+    place = f"{_STAGING}/{os.urandom(8).hex()}"
+    folder = RemoteFolder(out.store, out.at(place))
+    folder.write("claim", b"")  # fails now, if we may not write here
     try:
-        yield output
+        yield _Staging(
+            RemoteSink(folder, out.location),
+            lambda names: folder.sizes().keys() >= {"claim", *map(_staged_name, names)},
+            lambda name: out.store.move(folder.at(_staged_name(name)), out.at(name)),
+        )
     finally:
         with suppress(TfrepairError):  # the next command clears what is left
-            staged = (f"{output.staging_name}/{name}" for name in output.sink.staging.sizes())
-            out.remove(list(staged))
+            out.remove([f"{place}/{name}" for name in folder.sizes()])
+
+
+@contextmanager
+def _staged_here(out: RemoteFolder) -> Iterator[_Staging]:
+    """On the Hugging Face Hub, an upload, a copy and a delete would each be a commit."""
+    with tempfile.TemporaryDirectory(prefix="tfrepair-") as folder:
+        sink = StagingSink(folder, out.location)
+        yield _Staging(
+            sink,
+            lambda names: all(os.path.exists(sink.disguised_path(name)) for name in names),
+            lambda name: out.store.upload(sink.disguised_path(name), out.at(name)),
+        )
 
 
 def _refuse_overlap(out: urls.Url, inputs: Iterable[str], gets_event_files: bool) -> None:
@@ -114,7 +145,7 @@ def _refuse_overlap(out: urls.Url, inputs: Iterable[str], gets_event_files: bool
         return f"{scheme}{url._replace(body='').shown.partition('://')[2]}/{url.body.strip('/')}/"
 
     for path in inputs:
-        if not (url := urls.parse(path)):
+        if not (url := urls.parse(path)) or url.is_in_archive:
             continue
         if place(url).startswith(place(out)):
             verb = "is" if place(url) == place(out) else "holds"
@@ -134,21 +165,22 @@ def _staged_name(name: str) -> str:
 
 
 class RemoteOutput:
-    def __init__(self, out: RemoteFolder, listed: set[str], present: set[str]) -> None:
+    def __init__(
+        self, out: RemoteFolder, staging: _Staging, listed: set[str], present: set[str]
+    ) -> None:
         self._out, self.earlier, self._present = out, listed, present
-        self.staging_name = f"{_STAGING}/{os.urandom(8).hex()}"
-        self.sink = RemoteSink(RemoteFolder(out.store, out.at(self.staging_name)), out.location)
+        self._staging, self.sink = staging, staging.sink
 
     def publish(self, names: Iterable[str], kept: Iterable[str] = ()) -> None:
-        out, staging, listed, files = self._out, self.sink.staging, self.earlier, set(names)
+        out, staging, listed, files = self._out, self._staging, self.earlier, set(names)
         guard.refuse_foreign(out.location, sorted(files & self._present), listed)
-        if not staging.sizes().keys() >= {"claim", *map(_staged_name, files)}:
+        if not staging.holds(files):
             raise TfrepairError(
                 f"{out.location}: uploads are missing, so nothing was changed; "
                 "another tfrepair is writing to it, or a worker sees another store"
             )
         out.write(manifest.NAME, manifest.encode(files | listed))
-        _for_each(lambda name: out.store.move(staging.at(_staged_name(name)), out.at(name)), files)
+        _for_each(staging.move_into_place, files)
         if stale := listed.difference(files, kept):
             out.remove(stale)
             out.write(manifest.NAME, manifest.encode((files | listed) - stale))

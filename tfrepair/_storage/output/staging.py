@@ -6,13 +6,14 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 from tfrepair._base.errors import TfrepairError, explain
-from tfrepair._storage.base import StoredFile
+from tfrepair._base.words import quoted
+from tfrepair._storage.base import MAX_DEPTH, StoredFile
 from tfrepair._storage.output.base import Part
 from tfrepair._storage.output.copying import write_parts
 from tfrepair._storage.output.manifest import is_inside
-from tfrepair._storage.output.whole import sync
-from tfrepair._storage.output.whole import sync_folder as sync_folder
+from tfrepair._storage.output.whole import make_folders, sync
 
+_ROOM_BELOW_A_RUN = 20  # for child runs, and the folders of media
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 
 
@@ -84,11 +85,15 @@ class StagedUnit:
     def _create(self, name: str) -> int:
         if not is_inside(name):
             raise TfrepairError(f"{self._sink.out}: the name {name!r} would lie outside it")
+        if name.count("/") > MAX_DEPTH + _ROOM_BELOW_A_RUN:
+            raise TfrepairError(
+                f"{self._sink.out}: {quoted(name)} lies over {MAX_DEPTH} folders deep"
+            )
         path = self._sink.disguised_path(name)
         folder = path.rpartition("/")[0]
         self.names.append(name)
         if folder not in self._folders:
-            os.makedirs(folder, exist_ok=True)
+            make_folders(folder)
             self._folders.add(folder)
         return os.open(path, _NEW_FILE, 0o666)
 

@@ -12,6 +12,7 @@ from tfrepair._storage import urls
 from tfrepair._storage.output import guard, manifest
 from tfrepair._storage.output.outputs import open_output
 from tfrepair._storage.output.staging import StagingSink
+from tfrepair._storage.output.whole import whole_file
 from tfrepair._storage.runs import Run
 
 if TYPE_CHECKING:
@@ -101,17 +102,10 @@ class LocalTarget:
             return file.read(end - start)
 
     def put(self, name: str, chunks: Iterable[bytes]) -> None:
-        unfinished = os.path.join(self.scratch, "next")
-        with self._path(name) as path:
-            self._refuse_links(name)
-            for folder in (self.scratch, os.path.dirname(path)):
-                os.makedirs(folder, exist_ok=True)
-            with open(unfinished, "wb") as file:
-                file.writelines(chunks)
-                if name == manifest.NAME:
-                    file.flush()
-                    os.fsync(file.fileno())
-            os.replace(unfinished, path)
+        self._refuse_links(name)
+        path = os.path.join(self.folder, name)
+        with whole_file(path, aside=self.scratch, synced=name == manifest.NAME) as file:
+            file.writelines(chunks)
 
     def append(self, name: str, chunks: Iterable[bytes]) -> None:
         """In place, since the Rust server keeps files open and would never see a replacement."""

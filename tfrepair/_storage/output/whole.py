@@ -35,8 +35,7 @@ def whole_files(
     drafts: list[str] = []
     try:
         for folder in {*folders, aside or folders[0]}:
-            if not os.path.exists(folder):
-                os.makedirs(folder, exist_ok=True)
+            make_folders(folder)
         for folder in folders:
             drafts.append(os.path.join(aside or folder, f"{OWN_PREFIX}{os.urandom(8).hex()}"))
             open(drafts[-1], "xb").close()
@@ -56,6 +55,22 @@ def whole_files(
         for draft in drafts:
             with suppress(OSError):
                 os.unlink(draft)
+
+
+def missing_folders(path: str) -> list[str]:
+    """`path` and the folders above it, as far as they do not exist; the deepest first."""
+    missing: list[str] = []
+    while path and path not in missing[-1:] and not os.path.lexists(path):
+        missing.append(path)
+        path = os.path.dirname(path)
+    return missing
+
+
+def make_folders(path: str) -> None:
+    """As `os.makedirs`, which recurses, and so fails on a deep path with no OSError."""
+    for folder in reversed(missing_folders(path)):
+        with suppress(FileExistsError):
+            os.mkdir(folder)
 
 
 def sync(descriptor: int) -> None:

@@ -38,7 +38,7 @@ def locked_folders(path: str) -> Iterator[list[str]]:
     is_file = is_event_file(os.path.basename(path)) and not os.path.isdir(path)
     top = store.split(path)[0] if is_file else path
     if not store.is_folder(top):
-        raise TfrepairError(f"{path}: not a folder, nor an event file")
+        raise TfrepairError(f"{path}: only a folder or an event file can be changed; use -o OUT")
     folders: dict[str, str] = {}
     for folder in store.walk(top, lambda _, name: False, not is_file):
         if not folder.failure and not folder.skipped:
