@@ -96,3 +96,9 @@ def test_what_is_no_event_file_is_named(tmp_path):
         EventReader(tmp_path / "absent")
     with pytest.raises(DamageError, match="gzip archive"):
         list(EventReader(write_file(tmp_path, gzip.compress(version()))))
+
+
+def test_a_missing_file_is_a_value_error_as_in_tboard(tmp_path):
+    with pytest.raises(ValueError, match="No such file") as raised:
+        EventReader(tmp_path / "missing")
+    assert isinstance(raised.value, TfrepairError)

@@ -102,7 +102,12 @@ def test_misuse_is_named(tmp_path):
     with pytest.raises(TfrepairError, match="on_error must be one of raise, log"):
         EventWriter(tmp_path / "new", "ignore")
     assert not os.listdir(tmp_path)
-    with EventWriter(tmp_path) as writer, pytest.raises(TfrepairError, match="File exists"):
+    with EventWriter(tmp_path) as writer, pytest.raises(TfrepairError, match="Not a dir"):
         EventWriter(writer.filename)
     with pytest.raises(TfrepairError, match="the writer is closed"):
         writer.add_scalar("loss", 1)
+
+
+def test_a_bad_on_error_is_a_value_error_as_in_tboard(tmp_path):
+    with pytest.raises(ValueError, match="on_error"):
+        EventWriter(tmp_path, "ignore")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from tfrepair._base.errors import DamageError, TfrepairError
+from tfrepair._base.errors import ArgumentError, DamageError, TfrepairError
 from tfrepair._base.options import PathLike
 from tfrepair._format.batch import Gap
 from tfrepair._format.foreign import foreign_format
@@ -31,17 +31,22 @@ class EventReader:
 
     def __init__(self, filename: PathLike, *, skip_damage: bool = False) -> None:
         self._filename, self._skip_damage = os.fspath(filename), skip_damage
-        self._file()
+        try:
+            self._file()
+        except TfrepairError as error:  # `tboard` raises ValueError
+            raise ArgumentError(str(error)) from None
 
     def _file(self) -> StoredFile:
         name = shown(self._filename)
         store, location = store_for(self._filename)
         if store.is_folder(location):
-            raise TfrepairError(f"{name}: it is a folder; give one event file, or use read()")
+            raise TfrepairError(
+                f"{name}: it is a folder or an archive; give one event file, or use read()"
+            )
         entry = store.entry(location)
         if entry.problem:
             raise TfrepairError(f"{name}: it is {entry.problem}, not an event file")
-        return StoredFile(store, location, entry.name, entry.size, entry.identity, name)
+        return StoredFile.of(store, location, entry.name, entry, name)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         file = self._file()
@@ -60,7 +65,7 @@ class EventReader:
 def _damage(file: StoredFile, gap: Gap) -> DamageError:
     if not gap.offset and (other := foreign_format(file.read(0, min(file.size, _HEAD)), True)):
         return DamageError(f"{file.path}: it is {other}, not an event file")
-    cause = describe(file, gap)[1].partition(";")[0]
+    cause = describe(file, gap)[1].rpartition(";")[0]
     return DamageError(
         f"{file.path}: at byte {gap.offset:,}, {cause}; pass skip_damage=True to read past that"
     )

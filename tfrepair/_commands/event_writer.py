@@ -13,12 +13,13 @@ from contextlib import suppress
 from io import FileIO
 from typing import Any, Literal, SupportsFloat, SupportsIndex
 
-from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._base.errors import ArgumentError, TfrepairError, explain
 from tfrepair._base.options import PathLike, one_of
 from tfrepair._format.batch import MAX_STEP, MIN_STEP
 from tfrepair._format.rewrite import VERSION
 from tfrepair._format.scanner import frame
 from tfrepair._format.schema import Event
+from tfrepair._storage.output.whole import make_folders
 from tfrepair._storage.urls import is_remote, local_path, shown
 
 _START = 1
@@ -41,10 +42,13 @@ class EventWriter:
         *,
         purge_step: SupportsIndex | None = None,
     ) -> None:
-        self._raises = one_of("on_error", on_error, ("raise", "log")) == "raise"
+        try:
+            self._raises = one_of("on_error", on_error, ("raise", "log")) == "raise"
+        except TfrepairError as error:  # `tboard` raises ValueError
+            raise ArgumentError(str(error)) from None
         self._logdir = os.fspath(logdir)
         if is_remote(self._logdir):
-            raise TfrepairError(f"{shown(self._logdir)}: EventWriter needs a folder on a disk")
+            raise ArgumentError(f"{shown(self._logdir)}: EventWriter needs a folder on a disk")
         step = None if purge_step is None else _step_of(purge_step, "purge_step")
         self._locks: dict[int, threading.Lock] = {}
         try:
@@ -54,7 +58,7 @@ class EventWriter:
                     Event(wall_time=time.time(), step=step, session_log={"status": _START})
                 )
         except OSError as error:
-            raise TfrepairError(explain(error, self._logdir)) from None
+            raise ArgumentError(explain(error, self._logdir)) from None
 
     @property
     def logdir(self) -> str:
@@ -107,7 +111,7 @@ class EventWriter:
 
     def _begin_file(self) -> None:
         folder = local_path(self._logdir)
-        os.makedirs(folder or ".", exist_ok=True)
+        make_folders(folder)
         host = re.sub(r"[^\w.-]", "_", socket.gethostname())
         while True:
             # Loaders read names in text order, in which a bare 10 would come before 9.
@@ -137,7 +141,7 @@ class EventWriter:
 
 def _encoded(tag: str) -> bytes:
     if not isinstance(tag, str):
-        raise TfrepairError(f"a tag must be a string, not {tag!r}")
+        raise ArgumentError(f"a tag must be a string, not {tag!r}")
     return tag.encode(errors="backslashreplace")
 
 
@@ -147,9 +151,9 @@ def _step_of(step: Any, name: str) -> int:
             int(step) if isinstance(step, float) and step.is_integer() else operator.index(step)
         )
     except TypeError:
-        raise TfrepairError(f"{name} must be an integer, not {step!r}") from None
+        raise ArgumentError(f"{name} must be an integer, not {step!r}") from None
     if not MIN_STEP <= number <= MAX_STEP:
-        raise TfrepairError(f"{name} must fit in 64 bits")
+        raise ArgumentError(f"{name} must fit in 64 bits")
     return number
 
 
@@ -162,4 +166,4 @@ def _number_of(value: Any, tag: str) -> float:
         return math.inf if value > 0 else -math.inf
     except (TypeError, ValueError, RuntimeError):
         pass
-    raise TfrepairError(f"the value of {tag!r} must be one number, not {type(value).__name__}")
+    raise ArgumentError(f"the value of {tag!r} must be one number, not {type(value).__name__}")

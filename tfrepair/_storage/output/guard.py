@@ -15,8 +15,8 @@ def _holds(outer: str, inner: str) -> bool:
     """For real paths. Where a disk ignores case, or is mounted twice, two can name one folder."""
     if os.path.join(inner, "").startswith(os.path.join(outer, "")):
         return True
-    identity = _identity(outer)
-    return bool(identity) and any(_identity(at) == identity for at in (inner, *Path(inner).parents))
+    identity, path = _identity(outer), Path(inner)
+    return bool(identity) and any(_identity(at) == identity for at in (path, *path.parents))
 
 
 def _identity(path: str | Path) -> tuple[int, int] | None:
