@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import repeat
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -30,20 +31,21 @@ from tfrepair._history import RunPlan
 from tfrepair._series.grouping import order_by_tag
 from tfrepair._series.hparams import hparams_of
 from tfrepair._series.numbers import SCALAR, Numbers, Scalars, is_rounded, numbers_of
+from tfrepair._series.points import Chunk, Point
 from tfrepair._series.selection import Contents, Selection, kinds_from
 from tfrepair._series.tables.names import as_text, column_names
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_DECODERS: dict[str, Callable[[Any], object]] = {
-    "histograms": lambda value: values.histogram_of(value, trimmed=True).buckets,
-    "pr_curves": values.pr_curve_of,
-    "text": lambda value: values.text_of(value)[()],
-    "images": lambda value: tuple(image.data for image in values.images_of(value)),
-    "audio": lambda value: tuple(clip.data for clip in values.clips_of(value)),
-    "hparams": hparams_of,
+_DECODERS: dict[str, Callable[[Point], object]] = {
+    "pr_curves": lambda point: values.pr_curve_of(point.value),
+    "text": lambda point: values.text_of(point.value)[()],
+    "images": lambda point: tuple(image.data for image in values.images_of(point.value)),
+    "audio": lambda point: tuple(clip.data for clip in values.clips_of(point.value)),
+    "hparams": lambda point: hparams_of(point.value),
 }
+_KINDS = ("scalars", "histograms", *_DECODERS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +120,7 @@ def read(
     RuntimeWarning and a `run-failed` finding in the result's `report`.
     """
     chosen = options(**shared)
-    task = _ReadRun(Selection(kinds_from(kinds, ("scalars", *_DECODERS)), as_tuple(tag)))
+    task = _ReadRun(Selection(kinds_from(kinds, _KINDS), as_tuple(tag)))
     with open_runs(os.fspath(path), chosen, progress) as runs:
         outcomes = process(runs, chosen, task, progress, passes=2)
     if all(outcome.failed for outcome in outcomes):
@@ -153,16 +155,11 @@ class _ReadRun:
 
 def _series_in(contents: Contents, work: Work) -> dict[str, Series]:
     scalars = _ScalarsByTag(contents)
-    others: dict[str, dict[str, list[tuple[int, float, object]]]] = {kind: {} for kind in _DECODERS}
+    others: dict[str, dict[str, list[tuple[int, float, object]]]] = {k: {} for k in _KINDS[1:]}
     for chunk in contents.chunks(work):
         scalars.add(contents.scalars(chunk))
-        for kind, decode in _DECODERS.items():
-            for point in contents.values(kind, chunk):
-                try:
-                    decoded = point.step, point.wall_time, decode(point.value)
-                    others[kind].setdefault(point.tag, []).append(decoded)
-                except values.MalformedValue as error:
-                    contents.leave_out(point, error)
+        for kind, tag, point in _others_in(contents, chunk):
+            others[kind].setdefault(tag, []).append(point)
     series = dict(scalars.series())
     for kind, by_tag in others.items():
         names = column_names(list(by_tag), series, kind)
@@ -171,6 +168,20 @@ def _series_in(contents: Contents, work: Work) -> dict[str, Series]:
             objects = np.fromiter(items, object, len(items))
             series[name] = Series(kind, np.array(steps, np.int64), np.array(times), objects)
     return series
+
+
+def _others_in(
+    contents: Contents, chunk: Chunk
+) -> Iterator[tuple[str, str, tuple[int, float, object]]]:
+    """Of each value that is no scalar: its kind, its tag, and its step, wall time and content."""
+    if found := contents.histograms(chunk):
+        points = zip(
+            found.steps.tolist(), found.wall_times.tolist(), found.values.each(), strict=True
+        )
+        yield from zip(repeat("histograms"), found.tags, points)
+    for kind, decode in _DECODERS.items():
+        for point, content in contents.decoded(kind, chunk, decode):
+            yield kind, point.tag, (point.step, point.wall_time, content)
 
 
 class _ScalarsByTag:

@@ -3,6 +3,7 @@
 The C scanner takes the usual encodings. Its twin is `values.histogram_of`, which takes the rest.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -26,6 +27,13 @@ class Histograms(NamedTuple):
     has_sums: NDArray[np.bool_]
     sums: NDArray[np.float64]  # rows of sum and sum of squares
     malformed: dict[int, MalformedValue]  # by index
+
+    @classmethod
+    def joined(cls, parts: Sequence["Histograms"]) -> "Histograms":
+        """Of parts in which none is malformed."""
+        sizes, buckets, has_sums, sums, _ = zip(*parts, strict=True)
+        join = np.concatenate
+        return cls(join(sizes), join(buckets), join(has_sums), join(sums), {})
 
     def each(self) -> list[NDArray[np.float64]]:
         """Each one's buckets, as a view."""

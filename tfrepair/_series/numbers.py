@@ -18,14 +18,7 @@ LONG = 16  # with one of the three: an integer that a double may round
 INTEGER = NATURAL | NEGATIVE | HUGE
 
 SCALAR = np.dtype(
-    [
-        ("step", "i8"),
-        ("wall_time", "f8"),
-        ("bits", "i8"),
-        ("tag", "i4"),
-        ("row", "u4"),  # in a wide table; in a long one, the index of the run
-        ("type", "u1"),
-    ]
+    [("step", "i8"), ("wall_time", "f8"), ("bits", "i8"), ("tag", "i4"), ("type", "u1")], align=True
 )
 Scalars = NDArray[np.void]
 
@@ -122,7 +115,7 @@ def scalars_of(rows: NDArray[np.void], tags: NDArray[np.int32]) -> Scalars:
     points = np.zeros(len(rows), SCALAR)
     points["step"], points["wall_time"], points["tag"] = rows["step"], rows["wall_time"], tags
     points["bits"], points["type"] = rows["number"].view(np.int64), FLOAT
-    integers = np.flatnonzero(_IS_INTEGER[rows["dtype"]])
+    integers = _IS_INTEGER.take(rows["dtype"]).nonzero()[0]
     if len(integers):
         dtypes, bits = rows["dtype"][integers], points["bits"][integers]
         narrow = (dtypes != INT64) & (dtypes != UINT64)  # the scanner made doubles of these

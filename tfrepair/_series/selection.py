@@ -1,9 +1,9 @@
 """Chooses values by tag and kind. One tag can hold several kinds, as PyTorch allows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,14 @@ from tfrepair._base.report import Finding, finding
 from tfrepair._base.threads import map_in_order
 from tfrepair._base.words import counted, quoted
 from tfrepair._base.workers import Work
+from tfrepair._format.histograms import Histograms
 from tfrepair._format.kinds import kinds_of, spell
 from tfrepair._format.values import MalformedValue
 from tfrepair._history import OutputFile, OutputRun, RunPlan, Span
 from tfrepair._series.numbers import Scalars, scalars_of
-from tfrepair._series.points import Chunk, Point, chunks_of, points_in
+from tfrepair._series.points import Chunk, Point, chunks_of, histograms_in, points_in
+
+Decoded = TypeVar("Decoded")
 
 _ALIASES = {"compressedhistograms": "distributions", "pr-curves": "pr_curves", "audios": "audio"}
 _SETTINGS = "_hparams_/session_start_info"  # its siblings only describe the experiment
@@ -30,6 +33,13 @@ class Selection(NamedTuple):
     kinds: frozenset[str]
     tags: tuple[str, ...] = ()  # globs; none selects every tag
     all_hparams: bool = False  # whatever the globs
+
+
+class HistogramPoints(NamedTuple):
+    tags: list[str]
+    steps: NDArray[np.int64]
+    wall_times: NDArray[np.float64]
+    values: Histograms
 
 
 def kinds_from(given: str | Iterable[str], allowed: tuple[str, ...]) -> frozenset[str]:
@@ -87,7 +97,7 @@ class Contents:
     def _rows_of(self, kind: str, chunk: Chunk) -> NDArray[np.bool_]:
         by_tag = self._forms.get(kind, {})
         forms = np.array([by_tag.get(tag, 0) for tag in chunk.tags] + [0], np.uint16)
-        result: NDArray[np.bool_] = (forms[chunk.rows["tag"]] >> chunk.rows["form"] & 1) != 0
+        result: NDArray[np.bool_] = (forms.take(chunk.rows["tag"]) >> chunk.rows["form"] & 1) != 0
         return result
 
     def scalars(self, chunk: Chunk, codes: Mapping[str, int] | None = None) -> Scalars:
@@ -95,20 +105,44 @@ class Contents:
         codes = self.scalar_codes if codes is None else codes
         chosen, is_number = self._rows_of("scalars", chunk), chunk.is_number()
         if (wrong := chosen & ~is_number).any():
+            error = MalformedValue("a scalar's tensor is not one real number")
             for point in points_in(chunk, wrong):
-                self.leave_out(point, MalformedValue("a scalar's tensor is not one real number"))
+                self._leave_out(point.tag, point.step, error)
         chosen &= is_number
         rows = chunk.rows if chosen.all() else chunk.rows.compress(chosen)
         by_index = np.array([codes.get(tag, -1) for tag in chunk.tags], np.int32)
-        return scalars_of(rows, by_index[rows["tag"]])
+        return scalars_of(rows, by_index.take(rows["tag"]))
 
-    def values(self, kind: str, chunk: Chunk) -> Iterator[Point]:
+    def histograms(self, chunk: Chunk) -> HistogramPoints | None:
+        """Those that are well formed, if any, with TF1's empty outer buckets trimmed."""
+        if "histograms" not in self._forms:
+            return None
+        chosen = np.flatnonzero(self._rows_of("histograms", chunk))
+        found = histograms_in(chunk, chosen, trimmed=True)
+        if found.malformed:
+            for index, error in found.malformed.items():
+                row = chunk.rows[chosen[index]]
+                self._leave_out(chunk.tags[row["tag"]], int(row["step"]), error)
+            chosen = np.delete(chosen, list(found.malformed))
+            found = histograms_in(chunk, chosen, trimmed=True)
+        rows = chunk.rows.take(chosen)
+        tags = [chunk.tags[index] for index in rows["tag"].tolist()]
+        return HistogramPoints(tags, rows["step"], rows["wall_time"], found) if tags else None
+
+    def decoded(
+        self, kind: str, chunk: Chunk, decode: Callable[[Point], Decoded]
+    ) -> Iterator[tuple[Point, Decoded]]:
+        """The values of one kind, but for those at which `decode` raises MalformedValue."""
         if kind in self._forms and (chosen := self._rows_of(kind, chunk)).any():
-            yield from points_in(chunk, chosen)
+            for point in points_in(chunk, chosen):
+                try:
+                    yield point, decode(point)
+                except MalformedValue as error:
+                    self._leave_out(point.tag, point.step, error)
 
-    def leave_out(self, point: Point, error: MalformedValue) -> None:
-        count, cause = self._malformed.get(point.tag, (0, f"at step {point.step:,}, {error}"))
-        self._malformed[point.tag] = count + 1, cause
+    def _leave_out(self, tag: str, step: int, error: MalformedValue) -> None:
+        count, cause = self._malformed.get(tag, (0, f"at step {step:,}, {error}"))
+        self._malformed[tag] = count + 1, cause
 
     def findings(self, plan: RunPlan) -> Iterator[Finding]:
         for tag, (count, cause) in self._malformed.items():

@@ -19,7 +19,7 @@ from tfrepair import export
 from tfrepair._commands.export import scalars
 from tfrepair._series.numbers import Numbers
 from tfrepair._series.tables import lines, parquet, sorting
-from tfrepair._series.tables.spelling import spelled, spreadsheet_safe
+from tfrepair._series.tables.spelling import spelled, spelled_rows, spreadsheet_safe
 
 every_format = pytest.mark.parametrize("to", FORMATS)
 
@@ -43,6 +43,20 @@ def test_columns_are_aligned_by_step_and_a_repeated_step_keeps_its_values(tmp_pa
     ]
 
 
+def test_a_step_whose_repeated_values_are_equal_has_one_row(tmp_path):
+    rows = "".join(
+        f"{n},{n}.5,,{10 * n + 9}\n{n},,nan,{10 * n + 9}\n{n},,nan,{10 * n + 9}\n" for n in range(2)
+    )
+    (tmp_path / "metrics.csv").write_text("epoch,time,loss,step\n" + rows)
+    export(tmp_path / "metrics.csv", tmp_path / "out")
+    lines = (tmp_path / "out/scalars.csv").read_text().splitlines()
+    assert [line.split(",", 1)[1] for line in lines] == [
+        "step,epoch,time,loss",
+        "9,0.0,0.5,NaN",
+        "19,1.0,1.5,NaN",
+    ]
+
+
 @every_format
 @pytest.mark.parametrize("seed", range(12))
 def test_any_points_align_as_a_plain_loop_aligns_them(tmp_path, monkeypatch, to, seed):
@@ -55,13 +69,17 @@ def test_any_points_align_as_a_plain_loop_aligns_them(tmp_path, monkeypatch, to,
     monkeypatch.setattr("tfrepair._history.index.reader.CHUNK", 900)
     tags = [f"t{n}" for n in range(rng.choice([1, 3, 9]))]
     steps = [*range(-3, rng.choice([1, 40, 400])), 2**63 - 1, -(2**63)] + [0] * rng.choice([0, 200])
-    records, expected = [], defaultdict(list)
+    records, expected, variety = [], defaultdict(list), [600, 2, 1][seed % 3]
     for n in range(600):
         tag, step = rng.choice(tags), rng.choice(steps)
-        records.append(scalar(tag, step, n, EPOCH + n))
+        value = n % variety
+        records.append(scalar(tag, step, value, EPOCH + n))
         if all(tag in row for row in expected[step]):
             expected[step].append({"wall_time": EPOCH + n, "step": step})
-        next(row for row in expected[step] if tag not in row)[tag] = n
+        next(row for row in expected[step] if tag not in row)[tag] = value
+    for rows in expected.values():
+        if all(row.get(tag) in (None, rows[0].get(tag)) for row in rows for tag in tags):
+            del rows[1:]
     found = rows_in(exported(tmp_path, records, to))
     assert found == [row for step in sorted(expected) for row in expected[step]]
 
@@ -117,6 +135,9 @@ def test_floats_are_spelled_as_repr_spells_them():
     edges = [0.0, -0.0, 1e-4, 1e16, 1e15, 9999999999999998.0, np.nextafter(1e-4, 0)]
     values = np.concatenate([scaled, scaled.astype(np.float32), short, edges])
     assert spelled(Numbers.plain(values)) == list(map(repr, values.tolist()))
+    rows = values[:-1].reshape(-1, 2)
+    grid = Numbers(*(part.reshape(-1, 2) for part in Numbers.plain(rows.ravel())))
+    assert spelled_rows(grid) == [f"{a!r},{b!r}" for a, b in rows.tolist()]
 
 
 @every_format

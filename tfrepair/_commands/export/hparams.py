@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrepair._series.numbers import Numbers, Scalars, joined
+from tfrepair._series.numbers import MISSING, Numbers, Scalars, joined
 from tfrepair._series.tables.names import as_text, column_names
 from tfrepair._series.tables.table import (
     FLAGS,
@@ -38,25 +38,22 @@ def hparams_table(sessions: Sequence[Session]) -> tuple[list[Column], TablePart]
         dense.append(cells)
 
     codes: dict[str, int] = {}
-    parts = []
+    parts, places = [], []
     for row, metrics in enumerate(_metrics_of(sessions)):
         for prefix, session in metrics:
-            points = session.last.copy()
-            points["row"] = row
-            points["tag"] = [codes.setdefault(prefix + tag, len(codes)) for tag in session.tags]
-            parts.append(points[points["type"] != 0])
+            parts.append(session.last)
+            places += [(row, codes.setdefault(prefix + tag, len(codes))) for tag in session.tags]
     points = joined(parts)
+    filled = points["type"] != MISSING
+    rows, tags = np.array(places, np.int64).reshape(-1, 2)[filled].T
     # Where a child's metric has the name of the run's own, the run's own comes first.
-    _, order = np.unique(
-        points["row"] * np.int64(len(codes)) + points["tag"].astype(np.int64), True
-    )
-    points = points[order]
+    _, order = np.unique(rows * len(codes) + tags, return_index=True)
+    points, rows, tags = points[filled][order], rows[order], tags[order].astype(np.int32)
     types = np.zeros(len(codes), np.uint8)
-    np.bitwise_or.at(types, points["tag"], points["type"])
+    np.bitwise_or.at(types, tags, points["type"])
     headings = column_names(list(codes), [column.name for column in columns], "metric")
     columns += map(Column, headings, types.tolist())
-    metrics_cells = Cells(points["row"].astype(np.int64), points["tag"], Numbers.of(points))
-    return columns, TablePart(dense, metrics_cells)
+    return columns, TablePart(dense, Cells(rows, tags, Numbers.of(points)))
 
 
 def _metrics_of(sessions: Sequence[Session]) -> Iterable[list[tuple[str, Session]]]:

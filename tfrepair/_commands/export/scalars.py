@@ -12,7 +12,7 @@ from tfrepair._commands.export.folder import RunFolder
 from tfrepair._series.numbers import FLOAT, SCALAR, Numbers, Scalars, gathered
 from tfrepair._series.selection import Contents
 from tfrepair._series.tables.names import as_text, column_names
-from tfrepair._series.tables.sorting import sorted_by
+from tfrepair._series.tables.sorting import sorted_by_step
 from tfrepair._series.tables.table import FLOATS, INTEGERS, TEXT, Column, Labels, TablePart
 from tfrepair._series.tables.wide import aligned
 
@@ -33,19 +33,20 @@ class ScalarStats:
     def add(self, points: Scalars) -> None:
         self.count += len(points)
         codes, types = points["tag"].astype(np.intp), points["type"]
+        lasts = np.full(len(self.tags), -1)
+        lasts[codes] = np.arange(len(codes))  # of several for one index, the last stays
+        present = lasts >= 0
+        self.last[present] = points.take(lasts[present])
         if (types == FLOAT).all():
-            self.types[codes] |= FLOAT
+            self.types[present] |= FLOAT
         else:
             np.bitwise_or.at(self.types, codes, types)
-        lasts = np.full(len(self.tags), -1)
-        np.maximum.at(lasts, codes, np.arange(len(codes)))
-        self.last[lasts >= 0] = points[lasts[lasts >= 0]]
 
 
 def write_wide(points: Iterable[Scalars], stats: ScalarStats, folder: RunFolder) -> None:
     """`stats` must be complete once `points` is used up."""
     tags = len(stats.tags)
-    with sorted_by("step", points) as by_step:
+    with sorted_by_step(points) as by_step:
         limit = MAX_EMPTY_CELLS.get(folder.format)
         if limit and stats.count * (tags - 1) > limit:
             _refuse_if_mostly_empty(by_step, tags, limit)
@@ -79,15 +80,18 @@ def long_batches(runs: Sequence[Contents], work: Work) -> Iterator[TablePart]:
     tags = list(dict.fromkeys(tag for contents in runs for tag in contents.scalar_codes))
     codes = {tag: code for code, tag in enumerate(tags)}
 
+    owners: list[NDArray[np.int32]] = []  # the run of each point that is being gathered
+
     def parts() -> Iterator[Scalars]:
         for index, contents in enumerate(runs):
             for chunk in contents.chunks(work):
                 points = contents.scalars(chunk, codes)
-                points["row"] = index
+                owners.append(np.full(len(points), index, np.int32))
                 yield points
 
     for points in gathered(parts(), _LONG_BATCH):
-        labels = _used(points["row"], names), _used(points["tag"], tags)
+        labels = _used(np.concatenate(owners), names), _used(points["tag"], tags)
+        owners.clear()
         place = Numbers.plain(points["step"]), Numbers.plain(points["wall_time"])
         yield TablePart([*labels, *place, Numbers.of(points)])
 

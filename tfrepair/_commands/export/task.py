@@ -9,16 +9,18 @@ import numpy as np
 from tfrepair._base.report import Finding
 from tfrepair._base.workers import Work
 from tfrepair._commands.export.folder import RunFolder
+from tfrepair._commands.export.histograms import HistogramTables
 from tfrepair._commands.export.hparams import Session
 from tfrepair._commands.export.scalars import ScalarStats, write_wide
-from tfrepair._commands.export.summaries import add_chunk, source_of, summary_tables
-from tfrepair._format.values import MalformedValue
+from tfrepair._commands.export.summaries import SummaryTable, summary_tables
 from tfrepair._history import RunPlan
 from tfrepair._series.hparams import hparams_of
 from tfrepair._series.numbers import Scalars
 from tfrepair._series.selection import Contents, Selection
 from tfrepair._series.tables.table import Label
 from tfrepair._storage.output.base import Sink
+
+_MADE_FROM = {"distributions": "histograms", "hparams": "scalars"}
 
 
 @dataclass
@@ -43,13 +45,11 @@ class ExportRun:
 
     def __call__(self, plan: RunPlan, work: Work) -> Exported:
         kinds = self.selection.kinds
-        sources = {source_of(kind) for kind in kinds} | (
-            {"scalars"} if "hparams" in kinds else set()
-        )
+        sources = kinds | {source for kind, source in _MADE_FROM.items() if kind in kinds}
         with self.sink.unit() as unit:
             done = Exported(unit.names)
             for output in plan.outputs:
-                contents = Contents(output, self.selection._replace(kinds=frozenset(sources)))
+                contents = Contents(output, self.selection._replace(kinds=sources))
                 with ExitStack() as stack:
                     folder = RunFolder(output.name, unit, stack, self.format, self.in_the_way)
                     self._export(contents, folder, done, work)
@@ -59,18 +59,21 @@ class ExportRun:
 
     def _export(self, contents: Contents, folder: RunFolder, done: Exported, work: Work) -> None:
         kinds = self.selection.kinds
-        tables = list(summary_tables(contents, kinds, folder))
+        tables: list[HistogramTables | SummaryTable] = []
+        if contents.tags("histograms"):
+            tables.append(HistogramTables(contents, kinds, folder))
+        tables += summary_tables(contents, folder)
         stats = ScalarStats(contents.tags("scalars"))
         hparams: dict[str, Label] = {}
 
         def scalars() -> Iterator[Scalars]:
             for chunk in contents.chunks(work):
-                add_chunk(chunk, contents, tables)
-                for point in contents.values("hparams", chunk):
-                    try:  # as in TensorBoard, the first setting holds
-                        hparams.update(hparams_of(point.value) | hparams)
-                    except MalformedValue as error:
-                        contents.leave_out(point, error)
+                for table in tables:
+                    table.add(chunk)
+                for _, settings in contents.decoded(
+                    "hparams", chunk, lambda p: hparams_of(p.value)
+                ):
+                    hparams.update(settings | hparams)  # as in TensorBoard, the first holds
                 points = contents.scalars(chunk)
                 stats.add(points)
                 yield points

@@ -7,8 +7,8 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from tfrepair._series.numbers import Numbers
-from tfrepair._series.tables.spelling import csv_cell, json_cell, objects, spelled
+from tfrepair._series.numbers import FLOAT, Numbers
+from tfrepair._series.tables.spelling import csv_cell, json_cell, objects, spelled, spelled_rows
 from tfrepair._series.tables.table import Cells, Column, Labels, TablePart, Write
 
 _CELLS = 1 << 14  # at a time, so that their strings stay in the processor's cache
@@ -43,6 +43,7 @@ class _Lines:
         widest = sum(max(map(len, texts), default=0) for texts in labels.values())
         widest += len(part.dense) if self._as_json else len(self._leads)
         max_rows = min(_CELLS // len(part.dense), _CHARACTERS // widest)
+        sparse = len(self._leads) - len(part.dense)
         for start, end in part.slices(max_rows, _CELLS):
             pieces: list[list[str]] = []  # each has one for every row
             for index, column in enumerate(part.dense):
@@ -50,11 +51,20 @@ class _Lines:
                     pieces.append(labels[index][column.codes[start:end]].tolist())
                 else:
                     pieces += self._of_numbers(index, column.at(slice(start, end)))
-            if part.cells is None:
-                flat = _interleaved([*pieces, [self._ending] * (end - start)])
+            cells = part.cells.between(start, end) if part.cells else None
+            if cells and self._is_mostly_floats(cells, end - start, sparse):
+                pieces += [","] * (end - start), spelled_rows(cells.grid(end - start, sparse))
+                cells = None
+            if cells:
+                flat = self._with_cells(pieces, cells, len(part.dense))
             else:
-                flat = self._with_cells(pieces, part.cells.between(start, end), len(part.dense))
+                flat = _interleaved([*pieces, [self._ending] * (end - start)])
             self._file.write("".join(flat).encode())
+
+    def _is_mostly_floats(self, cells: Cells, rows: int, columns: int) -> bool:
+        """In CSV, such cells are quicker to spell a row at a time."""
+        floats = np.count_nonzero(cells.numbers.types == FLOAT)
+        return not self._as_json and bool(2 * floats > rows * columns)
 
     def _with_leads(self, index: int, labels: Labels) -> NDArray[np.object_]:
         lead, spell = self._leads[index], json_cell if self._as_json else csv_cell

@@ -3,16 +3,26 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from tfrepair._base.errors import require
 from tfrepair._series.grouping import order_by_tag
-from tfrepair._series.numbers import Numbers, dtype_for, is_rounded
+from tfrepair._series.numbers import MISSING, Numbers, dtype_for, is_rounded
 from tfrepair._series.tables.arrow import EXACT, array_of, coded, exact_integers, pa, strings_of
 from tfrepair._series.tables.names import column_names
-from tfrepair._series.tables.table import FLAGS, TEXT, Cells, Column, Labels, TablePart, Write
+from tfrepair._series.tables.table import (
+    FLAGS,
+    FLOATS,
+    TEXT,
+    Cells,
+    Column,
+    Labels,
+    TablePart,
+    Write,
+)
 
 _GROUP_CELLS = 8 << 20  # in a row group; an empty one takes memory too
 # The writer keeps about 1 kB for each column of each group. So that very wide tables need few
@@ -53,49 +63,26 @@ class _RowGroups:
         self.max_rows = max(cells // len(columns), 1)
         if self.very_wide:
             self.max_rows = min(self.max_rows, np.iinfo(_INDEX).max)
-        # Where a column's dtype rounds some integers, one more at the table's end holds them.
-        rounded = [name for name, holds in columns if holds > 0 and is_rounded(holds)]
-        exact = column_names(rounded, [column.name for column in columns], "exact")
-        fields = [(column.name, self._type_of(column)) for column in columns]
-        self.schema = pa.schema(fields + [(name, EXACT) for name in exact])
-
-    def _type_of(self, column: Column) -> Any:
-        if column.holds == TEXT:
-            return pa.dictionary(pa.int32(), pa.string())
-        if column.holds == FLAGS:
-            return pa.bool_()
-        plain = pa.type_for_alias(dtype_for(column.holds))
-        return pa.dictionary(pa.from_numpy_dtype(_INDEX), plain) if self.very_wide else plain
+        self.schema = _schema_of(tuple(columns), self.very_wide)
 
     def table(self, part: TablePart, start: int, end: int) -> Any:
         arrays, exact, size = [], [], end - start
-        for column, (rows, values) in zip(
-            self._columns, self._parts(part, start, end), strict=True
-        ):
+        sparse = self._columns[len(part.dense) :]
+        cells = part.cells.between(start, end) if part.cells and sparse else None
+        are_floats = not self.very_wide and all(column.holds == FLOATS for column in sparse)
+        parts = [_between(column, start, end) for column in part.dense]
+        if cells and not are_floats:
+            parts += _by_column(cells, len(sparse))
+        for column, (rows, values) in zip(self._columns, parts, strict=False):
             if isinstance(values, Labels):
                 arrays.append(_of_labels(values, column.holds))
                 continue
             arrays.append(self._of_numbers(rows, values.cast(column.holds), size))
             if is_rounded(column.holds):
                 exact.append(exact_integers(Numbers(*(_placed(rows, v, size) for v in values))))
+        if cells and are_floats:
+            arrays += _of_floats(cells.grid(size, len(sparse)))
         return pa.Table.from_arrays(arrays + exact, schema=self.schema)
-
-    def _parts(
-        self, part: TablePart, start: int, end: int
-    ) -> Iterator[tuple[Any, Numbers | Labels]]:
-        """Each column's values, and the rows that they are in."""
-        for column in part.dense:
-            if isinstance(column, Labels):
-                yield None, Labels(column.codes[start:end], column.values)
-            else:
-                rows = np.flatnonzero(column.types[start:end])
-                yield (
-                    rows,
-                    column.at(slice(start, end) if len(rows) == end - start else start + rows),
-                )
-        if part.cells is not None:
-            sparse = len(self._columns) - len(part.dense)
-            yield from _by_column(part.cells.between(start, end), sparse)
 
     def _of_numbers(self, rows: Any, values: Any, size: int) -> Any:
         valid = None if len(rows) == size else _placed(rows, np.ones(len(rows), bool), size)
@@ -103,6 +90,43 @@ class _RowGroups:
             return array_of(_placed(rows, values, size), valid)
         indices = _placed(rows, np.arange(len(rows), dtype=_INDEX), size)
         return coded(indices, array_of(values), valid)
+
+
+@lru_cache(maxsize=4)  # the runs of a sweep have the same columns
+def _schema_of(columns: tuple[Column, ...], very_wide: bool) -> Any:
+    """Where a column's dtype rounds some integers, one more at the table's end holds them."""
+    rounded = [name for name, holds in columns if holds > 0 and is_rounded(holds)]
+    exact = column_names(rounded, [column.name for column in columns], "exact")
+    fields = [(column.name, _type_of(column, very_wide)) for column in columns]
+    return pa.schema(fields + [(name, EXACT) for name in exact])
+
+
+def _type_of(column: Column, very_wide: bool) -> Any:
+    if column.holds == TEXT:
+        return pa.dictionary(pa.int32(), pa.string())
+    if column.holds == FLAGS:
+        return pa.bool_()
+    plain = pa.type_for_alias(dtype_for(column.holds))
+    return pa.dictionary(pa.from_numpy_dtype(_INDEX), plain) if very_wide else plain
+
+
+def _between(column: Numbers | Labels, start: int, end: int) -> tuple[Any, Numbers | Labels]:
+    """The rows that have values, and these values."""
+    if isinstance(column, Labels):
+        return None, Labels(column.codes[start:end], column.values)
+    column = column.at(slice(start, end))
+    if column.types.all():
+        return range(end - start), column
+    rows = np.flatnonzero(column.types)
+    return rows, column.at(rows)
+
+
+def _of_floats(grid: Numbers) -> list[Any]:
+    """Each column is a slice of one array, which costs far less than an array of its own."""
+    rows, columns = grid.bits.shape
+    valid = None if grid.types.all() else grid.types.T.ravel() != MISSING
+    whole = array_of(grid.bits.T.ravel().view(np.float64), valid)
+    return [whole.slice(column * rows, rows) for column in range(columns)]
 
 
 def _by_column(cells: Cells, count: int) -> Iterator[tuple[Any, Numbers]]:

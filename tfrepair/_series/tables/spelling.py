@@ -51,19 +51,40 @@ def spelled(numbers: Numbers, quote: str = "") -> list[str]:
     return result
 
 
+def spelled_rows(grid: Numbers) -> list[str]:
+    """Each row's cells as `spelled` gives them, with commas between. It is quick for floats."""
+    floats = grid.bits.view(np.float64)
+    is_odd = (grid.types != FLOAT) | _is_odd(floats)
+    if is_odd.any():
+        with_holes = _as_json(np.where(is_odd, np.nan, floats)).replace("null", "%s")
+        text = with_holes % tuple(spelled(grid.at(is_odd)))
+    else:
+        text = _as_json(floats)
+    return text[2:-2].split("],[")
+
+
 def objects(texts: list[str]) -> NDArray[np.object_]:
     return np.fromiter(texts, object, len(texts))
 
 
+def _as_json(values: NDArray[np.generic]) -> str:
+    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
 def _digits(values: NDArray[np.generic]) -> list[str]:
-    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode().split(",")
+    return _as_json(values)[1:-1].split(",")
+
+
+def _is_odd(floats: NDArray[np.generic]) -> NDArray[np.bool_]:
+    """Whether orjson may spell each otherwise than `repr`. Its exponents vary with its version."""
+    sizes = np.abs(floats)
+    is_odd: NDArray[np.bool_] = ~((sizes >= 1e-4) & (sizes < 1e16)) & (sizes != 0)
+    return is_odd
 
 
 def _floats(values: NDArray[np.generic], quote: str) -> list[str]:
-    """As `repr` spells them, but many times faster. orjson's exponents vary with its version."""
-    words = _digits(values)
-    sizes = np.abs(values)
-    odd = np.flatnonzero(~((sizes >= 1e-4) & (sizes < 1e16)) & (sizes != 0))
+    """As `repr` spells them, but many times faster."""
+    words, odd = _digits(values), np.flatnonzero(_is_odd(values))
     for index, word in zip(odd.tolist(), map(repr, values[odd].tolist()), strict=True):
         words[index] = f"{quote}{_NON_FINITE[word]}{quote}" if word in _NON_FINITE else word
     return words

@@ -40,6 +40,15 @@ class Cells(NamedTuple):
         part = slice(*self.rows.searchsorted([start, end]))
         return Cells(self.rows[part] - start, self.columns[part], self.numbers.at(part))
 
+    def grid(self, rows: int, columns: int) -> Numbers:
+        """All cells of that many rows and columns, the empty ones too, in two dimensions."""
+        bits, types = self.numbers
+        if len(bits) < rows * columns:
+            places = self.rows * columns + self.columns
+            bits, types = np.zeros(rows * columns, np.int64), np.zeros(rows * columns, np.uint8)
+            bits[places], types[places] = self.numbers
+        return Numbers(bits.reshape(rows, columns), types.reshape(rows, columns))
+
 
 class TablePart(NamedTuple):
     """Some rows. The first columns are given whole, and any others as `cells`."""
