@@ -13,11 +13,15 @@ if TYPE_CHECKING:
     from tfrepair._commands.event_reader import EventReader
     from tfrepair._commands.event_writer import EventWriter
     from tfrepair._commands.export.command import export
+    from tfrepair._commands.inspect import inspect
     from tfrepair._commands.read import History, Series, read
     from tfrepair._commands.repair.command import repair
+    from tfrepair._survey.model import AttemptSurvey, RunSurvey, Share, Survey, TagSurvey
+    from tfrepair._survey.waste import Waste
 
 __version__ = VERSION
 __all__ = [
+    "AttemptSurvey",
     "Cut",
     "DamageError",
     "EventReader",
@@ -26,10 +30,16 @@ __all__ = [
     "History",
     "Report",
     "RunReport",
+    "RunSurvey",
     "Series",
+    "Share",
+    "Survey",
+    "TagSurvey",
     "TfrepairError",
+    "Waste",
     "check",
     "export",
+    "inspect",
     "read",
     "repair",
     "write_fixtures",
@@ -43,6 +53,9 @@ _MODULES = {
     "_commands.event_writer": ("EventWriter",),
     "_commands.export.command": ("export",),
     "_commands.backend.fixtures.write": ("write_fixtures",),
+    "_commands.inspect": ("inspect",),
+    "_survey.model": ("AttemptSurvey", "RunSurvey", "Share", "Survey", "TagSurvey"),
+    "_survey.waste": ("Waste",),
     "_commands.read": ("History", "Series", "read"),
     "_commands.repair.command": ("repair",),
     "_base.report": ("Cut", "Finding", "Report", "RunReport"),

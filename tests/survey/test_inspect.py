@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from itertools import pairwise
 
 import pytest
 from support import CORPUS, JOBS, REAL_LOGS, files_under
@@ -11,31 +12,33 @@ from support.logs import image, scalar, values_in, version, write_attempt, write
 
 import tfrepair
 from tfrepair._base.options import options
-from tfrepair._cli.overview import describe, sparkline
+from tfrepair._cli.overview import describe
+from tfrepair._cli.overview.tags import sparkline
 from tfrepair._engine.inputs import open_runs
 from tfrepair._engine.pipeline import process
 from tfrepair._history.index import reader
-from tfrepair._survey.curves import lines_of
+from tfrepair._survey.sampling import sample
+from tfrepair._survey.streams import streams_of
 from tfrepair._survey.survey import survey
 
 ALL_LOGS = [pytest.param(job / "logs", id=job.name) for job in JOBS]
 ALL_LOGS += [pytest.param(log, id=log.name) for log in REAL_LOGS]
 
 
-def survey_of(path, points_to_draw=0, **chosen):
+def drawn_survey(path):
     with open_runs(path, options()) as runs:
-        return survey(runs, options(**chosen), points_to_draw=points_to_draw)
+        return survey(runs, options(), points_to_draw=100)[0]
 
 
 def text_of(path, verbose=False):
-    return "\n".join(describe("logs", survey_of(path), verbose))
+    return "\n".join(describe(tfrepair.inspect(path), verbose))
 
 
 @pytest.mark.parametrize("logs", ALL_LOGS)
 def test_the_survey_agrees_with_the_repaired_copy(logs, tmp_path):
     report = tfrepair.repair(logs, tmp_path)
-    found = survey_of(logs)
-    assert found.to_dict() == survey_of(logs, points_to_draw=100).to_dict()
+    found = tfrepair.inspect(logs)
+    assert found.to_dict() == drawn_survey(logs).to_dict()
     assert "in all" in text_of(logs)
     for surveyed, expected in zip(found.runs, report.runs, strict=True):
         copy = values_in(tmp_path / expected.name)
@@ -75,7 +78,7 @@ def test_json_of_a_resumed_run(tmp_path):
 
 def test_the_terminal_shows_attempts_on_a_timeline():
     lines = text_of(CORPUS / "jobs/three_preemptions/logs").splitlines()
-    assert "━━━━━━━━━━xxxxxxx·············   1..101  49 orphaned" in lines[2]
+    assert "━━━━━━━━━━xxxxxxx·············   1..101  49 dropped" in lines[2]
     assert "···············━━━━━━━━━━━━━━━  91..180  all kept" in lines[5]
     assert "~~~  1..297  -> attempt-1" in text_of(CORPUS / "jobs/rerun_shorter/logs")
 
@@ -101,14 +104,14 @@ def test_hostile_names_and_odd_numbers_in_an_ascii_terminal(tmp_path):
     assert all(line.isprintable() for line in result.stdout.split("\n"))
     assert "[red]\\x1b[2J\\n" in result.stdout and "a\\x07b" in result.stdout
     assert " _!" in result.stdout
-    json.dumps(survey_of(tmp_path, points_to_draw=10).to_dict(), allow_nan=False)
+    json.dumps(drawn_survey(tmp_path).to_dict(), allow_nan=False)
 
 
 def test_an_imported_table_has_attempts_but_no_dates(tmp_path):
     (tmp_path / "log.csv").write_text("epoch,loss\n0,4\n1,3\n2,2\n3,9\n2,2\n3,1\n4,0\n")
-    (surveyed,) = survey_of(tmp_path / "log.csv").runs
+    (surveyed,) = tfrepair.inspect(tmp_path / "log.csv").runs
     assert [(a.start_time, a.orphaned_points) for a in surveyed.attempts] == [(None, 2), (None, 0)]
-    assert surveyed.tags[0].sparkline == [4, 3, 2, 1, 0]
+    assert surveyed.tags[0].sparkline == (4, 3, 2, 1, 0)
 
 
 def test_strict_fails_on_damage():
@@ -136,7 +139,10 @@ def test_thinning_keeps_the_extremes_of_every_stretch(seed, tmp_path, monkeypatc
     data = write_file(tmp_path, *records).read_bytes()
 
     def thin(plan, work):
-        return lines_of(plan, plan.outputs[-1].tallies(), 3 * 2 * 16, work)
+        streams = streams_of(plan)
+        samples, bounds, _ = sample(plan.run, streams, 3 * 2 * 16, work)
+        lines = zip(streams[0].tallies, pairwise(bounds), strict=True)
+        return {tag: samples.at(slice(*ends)) for tag, ends in lines}
 
     with open_runs(tmp_path, options()) as runs:
         (outcome,) = process(runs, options(), thin)
@@ -147,7 +153,7 @@ def test_thinning_keeps_the_extremes_of_every_stretch(seed, tmp_path, monkeypatc
                 stretches[index * 16 // len(points)].append(point)
         expected = {f(s, key=lambda p: p[1])[0] for s in stretches if s for f in (min, max)}
         expected |= {points[0][0], points[-1][0]} | ({1500} & dict(points).keys())
-        (line,) = outcome.value[tag.encode()]
-        assert line.sample.points["step"].tolist() == sorted(expected)
-        for _, position, step, value in line.sample.points.tolist():
+        line = outcome.value[tag.encode()]
+        assert line.step.tolist() == sorted(expected)
+        for position, step, value in zip(line.position, line.step, line.value, strict=True):
             assert data.startswith(scalar(tag, step, value), position)

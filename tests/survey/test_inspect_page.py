@@ -45,7 +45,8 @@ def visit(browser, tmp_path):
     yield open_page
     for name in events:
         browser.remove_listener(name, note)
-    assert [getattr(event, "url", event) for event in trouble] == [browser.url]
+    urls = {getattr(event, "url", event) for event in trouble}
+    assert urls == {(tmp_path / "report.html").as_uri()}
 
 
 def chart(page, tag):
@@ -69,20 +70,20 @@ def test_a_damaged_and_resumed_job_before_and_after(visit):
     lines, marks = chart(page, "train/loss")
     truth = json.loads((job / "truth.json").read_text())["scalars"]["."]["train/loss"]
     assert lines["kept", "x2"] == lines["kept", "x"] == truth
-    assert [step for step, _ in lines["orphaned", "x"]] == list(range(121, 168))
+    assert [step for step, _ in lines["dropped", "x"]] == list(range(121, 168))
     assert marks == [("damage", 16, 26), ("damage", 50, 51), ("cut", 121, 121)]
     evidence = page.inner_text(".evidence")
-    assert "Cut 1: 47 points" in evidence and "went back to step 121" in evidence
+    assert "47 points, dropped" in evidence and "went back to step 121" in evidence
     assert "538 bytes" in evidence
 
 
 def test_runs_can_be_chosen_and_a_rerun_is_set_apart(visit):
     page = visit(CORPUS / "jobs")
     page.fill("#run-filter", "RERUN_SH")
-    page.click(".run")
+    page.click("#run-table a")
     lines, _ = chart(page, "train/loss")
-    assert (len(lines["moved", "x"]), len(lines["kept", "x2"])) == (297, 67)
-    assert "rerun_shorter/logs/attempt-1" in page.inner_text(".evidence")
+    assert (len(lines["aside", "x"]), len(lines["kept", "x2"])) == (297, 67)
+    assert "set aside in attempt-1" in page.inner_text(".evidence")
     page.check("#log-scale")
     page.wait_for_function("() => document.querySelector('.chart').layout?.yaxis.type === 'log'")
 
@@ -105,7 +106,7 @@ def test_of_a_thousand_tags_only_those_in_view_are_drawn(visit, tmp_path):
     assert page.locator(".js-plotly-plot").count() < 48
     assert chart(page, "t999")[0]["kept", "x"] == [[0, 1], [1, 2], [2, 3]]
     page.check("#changed-only")
-    assert page.inner_text("#curves") == "No scalar curves to show."
+    assert "A repair changes no tag that matches" in page.inner_text("#no-curves")
 
 
 def test_markup_in_names_stays_text(visit, tmp_path):
@@ -115,12 +116,13 @@ def test_markup_in_names_stays_text(visit, tmp_path):
     write_attempt(logs / "<u>run", range(20, 50), 100, tags=[tag])
     write_attempt(logs / "__proto__", range(3), 0, tags=["__proto__"])
     page = visit(logs)
+    page.click("text=<u>run")
     chart(page, "")
     shown = "</script><img src=x onerror=alert(1)><!--$script\\n\\x1b\\u202e"
-    for part in (".curve h3", ".evidence", "#findings", "#tags"):
+    for part in (".curve h4", ".evidence", "#findings", "#tags"):
         assert shown in page.inner_text(part)
     assert page.inner_text("h1") == str(logs)
-    assert page.inner_text("#run-name") == "<u>run"
+    assert page.inner_text("#heading") == "<u>run"
     assert page.locator("img, u, h1 i").count() == 0
 
 

@@ -1,5 +1,5 @@
 "use strict";
-// Numbers and users' text as the page spells them. Text enters the page only through `element`.
+// Numbers and users' text as the page spells them.
 
 /** Control and direction characters are shown as escapes, as in the terminal. */
 function printable(text) {
@@ -11,19 +11,13 @@ function printable(text) {
   });
 }
 
-function element(name, className, ...children) {
-  const node = document.createElement(name);
-  if (className) node.className = className;
-  node.append(...children.map((child) => (child instanceof Node ? child : printable(child))));
-  return node;
-}
-
-/** A name that wraps after a slash or an underscore, rather than in a word. */
-const wrappable = (name) => name.split(/(?<=[/_])/).flatMap((part) => [part, element("wbr", "")]);
-
 const grouped = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 const rounded = (value) => (value === null ? "" : String(Number(value.toPrecision(4))));
+const ifAny = (count, spell = grouped) => (count ? spell(count) : "");
+const capitalised = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1)}`;
+const sentence = (text) => `${capitalised(text)}.`;
+const baseName = (name) => name.split("/").pop();
 const total = (items, measure) => items.reduce((sum, item) => sum + measure(item), 0);
 
 function byteSize(size) {
@@ -39,6 +33,20 @@ function stepRange(first, last) {
   return first === last ? grouped(first) : `${grouped(first)} – ${grouped(last)}`;
 }
 
+const steps = (first, last) => `step${first === last ? "" : "s"} ${stepRange(first, last)}`;
+
+function duration(seconds) {
+  if (seconds === null) return "";
+  const [unit, length] = seconds >= 3600 ? ["h", 3600] : seconds >= 120 ? ["min", 60] : ["s", 1];
+  const number = seconds / length;
+  return `${grouped(Number(number.toFixed(number >= 99.95 ? 0 : 1)))} ${unit}`;
+}
+
+/** Only a whole share is spelled 100%. */
+function percent(share) {
+  return share === null ? "" : `${Math.round(100 * (share < 1 ? Math.min(share, 0.99) : 1))}%`;
+}
+
 function moment(seconds) {
   const date = new Date(seconds * 1000);
   if (seconds === null || Number.isNaN(date.getTime())) return "";
@@ -47,7 +55,11 @@ function moment(seconds) {
 
 function place({ file, offset, line }) {
   if (!file) return "";
-  const name = file.split("/").pop();
+  const name = baseName(file);
   if (line) return `${name}, line ${grouped(line)}`;
   return offset === null ? name : `${name}, byte ${grouped(offset)}`;
 }
+
+/** Whether a name holds what was typed in a filter. */
+const matcher = (typed) => (name) => printable(name).toLowerCase().includes(typed.trim().toLowerCase());
+const noMatch = (noun, typed) => `No ${noun} matches “${typed.trim()}”.`;

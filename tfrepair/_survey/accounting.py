@@ -1,0 +1,153 @@
+"""Works out what restarts cost a job: training thrown away, and time between launches.
+
+It follows the cuts, so it never disagrees with the report. The logs show neither a checkpoint nor
+a kill, only the points on either side of them, and that sets the margins.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from tfrepair._format.batch import Tally
+from tfrepair._history import RunPlan, interval_of, steps_in
+from tfrepair._survey.attempts import AttemptRecord
+from tfrepair._survey.waste import Waste, add_waste
+
+_NOT_TRAINING = ("rerun", "strays", "copy")  # cuts with this evidence are no lost tail
+_CLOCK_ROUNDING = 1  # TensorFlow stamps a new file in whole seconds
+
+
+class _Training(NamedTuple):
+    """One attempt's training. Its times are zero if it has no clock."""
+
+    history: int
+    host: str
+    is_launch: bool  # not a rollback inside the process before it
+    opened: float
+    closed: float
+    steps: int
+    interval: int
+    lost_steps: int
+    lost_seconds: float
+
+    @property
+    def seconds(self) -> float:
+        return self.closed - self.opened
+
+
+def waste_of(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Waste:
+    return add_waste(map(_waste_in, _chains(list(_trainings(plan, attempts)))))
+
+
+def _trainings(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[_Training]:
+    trainers = [(each, each.tag) for each in attempts if each.trains and each.tag is not None]
+    fullest: dict[bytes, Tally] = {}
+    for attempt, tag in trainers:
+        curve = attempt.curves[tag]
+        fullest[tag] = max(fullest.get(tag, curve), curve, key=steps_in)
+    files: set[str] = set()
+    for attempt, tag in trainers:
+        curve = attempt.curves[tag]
+        model = curve if steps_in(curve) > 3 else fullest[tag]
+        interval = max(interval_of(model), 1)
+        # The steps that led up to a point. For an irregular curve `interval` is the widest gap.
+        stride = min(interval, max((model.high - model.low) // max(steps_in(model) - 1, 1), 1))
+        opened, closed = attempt.opened, attempt.closed
+        if opened is None or closed is None:
+            opened = closed = 0.0
+        lost_steps, lost_since = _lost_tail(plan, attempt, tag, stride)
+        # A table takes the rows of every launch, but an event file those of one process.
+        is_launch = plan.run.one_writer or attempt.segments[0].file.name not in files
+        files.update(segment.file.name for segment in attempt.segments)
+        yield _Training(
+            history=attempt.segments[0].generation,
+            host=attempt.host,
+            is_launch=is_launch,
+            opened=opened,
+            closed=max(closed, opened),
+            steps=curve.high - curve.low + stride,
+            interval=interval,
+            lost_steps=lost_steps,
+            lost_seconds=max(closed - max(lost_since, opened), 0) if lost_steps else 0.0,
+        )
+
+
+def _lost_tail(plan: RunPlan, attempt: AttemptRecord, tag: bytes, stride: int) -> tuple[int, float]:
+    """The steps that cuts take from a curve, and when the first began. Ranks share one tail."""
+    tails = [
+        stream.tallies[tag]
+        for stream in attempt.cuts
+        if stream.cut is not None and tag in stream.tallies
+        if plan.report.cuts[stream.cut].evidence not in _NOT_TRAINING
+    ]
+    if not tails:
+        return 0, 0
+    curve, first = attempt.curves[tag], min(tails, key=lambda tail: tail.low)
+    steps = max(tail.high for tail in tails) - first.low + stride
+    if first.low <= curve.low or curve.high == curve.low:
+        return steps, 0
+    pace = (curve.last_time - curve.first_time) / (curve.high - curve.low)
+    return steps, first.first_time - stride * pace if pace > 0 else first.first_time
+
+
+def _chains(trainings: Sequence[_Training]) -> Iterable[list[_Training]]:
+    """The attempts of each history, with the false starts that led up to it, as total losses.
+
+    A history that a rerun replaced is a false start if a later one got at least twice as far: its
+    job died before the first checkpoint. Any other is a training in its own right.
+    """
+    reached: dict[int, int] = {}
+    for each in trainings:
+        reached[each.history] = reached.get(each.history, 0) + each.steps - each.lost_steps
+    chains: dict[int, list[_Training]] = {}
+    leads_to: dict[int, int] = {}
+    following: _Training | None = None
+    for each in reversed(trainings):
+        if each.history not in leads_to:
+            leads_to[each.history] = each.history
+            if following and each.closed <= following.opened + _CLOCK_ROUNDING:
+                heir = leads_to[following.history]
+                if 2 * reached[each.history] <= reached[heir]:
+                    leads_to[each.history] = heir
+        if leads_to[each.history] != each.history:
+            each = each._replace(lost_steps=each.steps, lost_seconds=each.seconds)
+        chains.setdefault(leads_to[each.history], []).append(each)
+        following = each
+    return (chain[::-1] for chain in chains.values())
+
+
+def _waste_in(chain: Sequence[_Training]) -> Waste:
+    # Even a restart with no cut may have lost the steps since its last point.
+    margins = [(max(old.interval, new.interval), old) for old, new in pairwise(chain)]
+    if chain[-1].lost_steps:
+        margins.append((chain[-1].interval, chain[-1]))
+    launches = sum(each.is_launch for each in chain)
+    steps, steps_margin = sum(each.lost_steps for each in chain), sum(m for m, _ in margins)
+    if not all(each.opened for each in chain):
+        return Waste(launches, steps, steps_margin=steps_margin)
+    idle, clocks_disagree = _idle_in(chain)
+    return Waste(
+        launches=launches,
+        steps=steps,
+        seconds=sum((each.lost_seconds for each in chain), 0.0),
+        idle_seconds=idle,
+        total_seconds=idle + sum(each.seconds for each in chain),
+        steps_margin=steps_margin,
+        seconds_margin=sum((margin * old.seconds / old.steps for margin, old in margins), 0.0),
+        clocks_disagree=clocks_disagree,
+    )
+
+
+def _idle_in(chain: Sequence[_Training]) -> tuple[float, bool]:
+    """The time between launches, and whether one began, by its clock, before the last had ended."""
+    gaps = [new.opened - old.closed for old, new in pairwise(chain)]
+    if all(gap >= -_CLOCK_ROUNDING for gap in gaps):
+        return sum((max(gap, 0) for gap in gaps), 0.0), False
+    # From one launch to the next on the same host, the errors of the clocks between cancel out.
+    idle, index = 0.0, 0
+    last_on = {each.host: place for place, each in enumerate(chain)}
+    while index < len(gaps):
+        end = last_on[chain[index].host]
+        idle += max(sum(gaps[index:end]), 0)
+        index = max(end, index + 1)
+    return idle, True
