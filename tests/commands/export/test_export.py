@@ -162,6 +162,19 @@ def test_any_tag_gets_a_safe_folder_of_its_own(tmp_path):
     assert files["a_b"] == "images/a_b/1.png"
 
 
+def test_an_ascii_locale_gives_the_same_files_and_can_overwrite_them(tmp_path):
+    records = [image("größe/图 tfevents", 1, PNG), scalar("größe", 1)]
+    write_file(tmp_path / "logs/läufe", version(), *records)
+    export(tmp_path / "logs", tmp_path / "usual")
+    expected = files_under(tmp_path / "usual")
+    assert "läufe/images/größe/图 tfevents/1.png" in expected
+    only_ascii = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for env in (only_ascii, {"PYTHONUTF8": "1"}, only_ascii):
+        words = "export", tmp_path / "logs", "-o", tmp_path / "out", "--overwrite"
+        assert tfrepair(*words, env=env).returncode == 0
+        assert files_under(tmp_path / "out") == expected
+
+
 def test_runs_named_as_our_files_overwrite_nothing(tmp_path):
     write_file(tmp_path / "logs", version(), scalar("a", 1), image("images/x", 1, PNG + b"top"))
     write_file(tmp_path / "logs/images", version(), image("x", 1, PNG + b"child"))

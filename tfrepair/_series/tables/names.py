@@ -1,10 +1,11 @@
 """Users' text as names of columns and files. No two things get the same name."""
 
 import hashlib
-import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+
+from tfrepair._base.locales import as_unicode
 
 MAX_PART, MAX_PATH = 100, 200  # bytes of a tag's folders; file systems allow 255 for one name
 
@@ -14,7 +15,7 @@ _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *
 
 def as_text(name: str) -> str:
     r"""A run's name, with any byte that is not UTF-8 as `\xNN`."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return as_unicode(name, "backslashreplace")
 
 
 def column_names(wanted: Sequence[str], taken: Iterable[str], role: str) -> list[str]:

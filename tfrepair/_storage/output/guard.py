@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from tfrepair._base.errors import TfrepairError
+from tfrepair._base.locales import as_on_disk
 from tfrepair._format.file_names import is_event_file
 from tfrepair._storage.base import OWN_PREFIX, relative
 from tfrepair._storage.local import LocalStore
@@ -60,7 +61,7 @@ def replaceable_files(out: str, overwrite: bool) -> set[str]:
     listed: set[str] = set()
     if os.path.lexists(location):
         with open(location, "rb") as file:
-            listed = manifest.decode(file.read(), location)
+            listed = set(map(as_on_disk, manifest.decode(file.read(), location)))
     for folder in LocalStore().walk(out, lambda _, name: is_event_file(name)):
         refuse_foreign(out, (relative(folder.name, entry.name) for entry in folder.entries), listed)
     return listed

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._base.locales import as_on_disk
 from tfrepair._storage.base import OWN_PREFIX
 from tfrepair._storage.output import guard, manifest
 from tfrepair._storage.output.locks import lock_folder, no_interrupts
@@ -56,13 +57,13 @@ class LocalOutput:
         self._out, self._staging, self.earlier, self._exists = out, staging, listed, exists
 
     def publish(self, names: Iterable[str], kept: Iterable[str] = ()) -> None:
-        files = set(names)
+        files = set(map(as_on_disk, names))
         try:
             with no_interrupts():
                 self.sink.reveal(files)
                 _prune_and_sync(self._staging, files)
                 if self._exists:
-                    self._replace_contents(files, files.union(kept))
+                    self._replace_contents(files, files.union(map(as_on_disk, kept)))
                 else:
                     self._write_manifest(self._staging, files)
                     os.rename(self._staging, self._out)

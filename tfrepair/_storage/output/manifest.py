@@ -6,13 +6,15 @@ import posixpath
 from collections.abc import Iterable
 
 from tfrepair._base.errors import TfrepairError
+from tfrepair._base.locales import as_unicode
 
 NAME = ".tfrepair-manifest.json"
 VERSION = 1
 
 
 def encode(files: Iterable[str]) -> bytes:
-    return json.dumps({"version": VERSION, "files": sorted(set(files))}, indent=1).encode() + b"\n"
+    names = sorted(set(map(as_unicode, files)))
+    return json.dumps({"version": VERSION, "files": names}, indent=1).encode() + b"\n"
 
 
 def decode(data: bytes, location: str) -> set[str]:

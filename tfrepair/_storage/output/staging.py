@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._base.locales import as_on_disk
 from tfrepair._base.words import quoted
 from tfrepair._storage.base import MAX_DEPTH, StoredFile
 from tfrepair._storage.output.base import Part
@@ -36,7 +37,7 @@ class StagingSink(NamedTuple):
 
     def disguised_path(self, name: str) -> str:
         """TensorBoard loads any name with `tfevents` in it, even in a hidden folder."""
-        folder, _, base = f"{self.folder}/{name}".rpartition("/")
+        folder, _, base = f"{self.folder}/{as_on_disk(name)}".rpartition("/")
         return f"{folder}/{base.replace('tfevents', 'tf~vents')}"
 
     def reveal(self, names: Iterable[str]) -> None:
