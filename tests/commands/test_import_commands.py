@@ -59,7 +59,8 @@ def test_real_files_keep_every_value(path, tmp_path):
 def test_loaders_show_each_format(tmp_path):
     text = saved(tmp_path, "epoch,phase,big\n0,warm,9007199254740993\n1,hot,1e39\n")
     for path in [*SAMPLES.iterdir(), text]:
-        report = import_logs(path, tmp_path / "out" / path.name)
+        column = "training_iteration" if path.name == "progress.csv" else None
+        report = import_logs(path, tmp_path / "out" / path.name, step_column=column)
     assert "too large for float32" in report.findings[0].message
     assert_loaders_show_everything(tmp_path / "out")
     shown = loaders.by_plugin_accumulator(tmp_path / "out")
@@ -92,7 +93,7 @@ def test_event_logs_load_no_importer():
     code = f"import sys, tfrepair; tfrepair.check({str(logs)!r}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "tfrepair._engine.inputs" in modules
-    assert "_imports" not in modules and "numpy" not in modules
+    assert "importers.sources" not in modules and "numpy" not in modules
 
 
 @pytest.mark.parametrize(

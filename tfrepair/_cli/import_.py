@@ -11,7 +11,7 @@ from tfrepair._cli.terminal import finish, paint, progress_bar, show, show_json
 from tfrepair._commands.import_logs import Format, import_logs
 from tfrepair._storage.urls import shown
 
-_PATH_HELP = "A Keras or Lightning CSV file, a trainer_state.json, or a Kaldi experiment."
+_PATH_HELP = "A CSV or JSON Lines file, a trainer_state.json, or a Kaldi experiment."
 _CLOCK = "Wall times are made up: row N is at N seconds after 1970 began, so plot by step."
 
 
@@ -24,7 +24,7 @@ def command(
         str | None,
         typer.Option(
             "--from",
-            metavar="keras|lightning|huggingface|kaldi",
+            metavar="keras|lightning|huggingface|jsonl|kaldi",
             help="The format.  [default: recognised by content]",
         ),
     ] = None,
@@ -34,7 +34,7 @@ def command(
     strict: shared.Strict = False,
     verbose: shared.Verbose = False,
 ) -> None:
-    """Turn a Keras, Lightning, Hugging Face or Kaldi log into event files."""
+    """Turn a CSV, JSON Lines, Hugging Face or Kaldi log into event files."""
     format = one_of("--format", format, ("text", "json"))
     out = (out or "") if dry_run else shared.needs_out(out)
     with progress_bar("Importing") as progress:

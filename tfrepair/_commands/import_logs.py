@@ -17,13 +17,15 @@ from tfrepair._engine.publishing import write_runs
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Format = Literal["keras", "lightning", "huggingface", "kaldi"]
+Format = Literal["keras", "lightning", "huggingface", "jsonl", "kaldi"]
 _OTHER_NAMES = {
     "keras-csv": "keras",
     "lightning-csv": "lightning",
     "hf": "huggingface",
     "hugging-face": "huggingface",
     "trainer-state": "huggingface",
+    "json-lines": "jsonl",
+    "ndjson": "jsonl",
 }
 
 
@@ -38,7 +40,7 @@ def import_logs(
     progress: Progress | None = None,
     **shared: "Unpack[SharedOptions]",
 ) -> Report:
-    """Write the true history of a Keras, Lightning, Hugging Face or Kaldi log as event files.
+    """Write the true history of a CSV, JSON Lines, Hugging Face or Kaldi log as event files.
 
     The format is recognised by content unless `source` names it. These logs have no clock, so row
     N gets the wall time of N seconds after 1970 began. Raises TfrepairError, with nothing written,

@@ -49,6 +49,11 @@ def test_every_kind_of_line_becomes_a_tag(exp):
         "parameter_difference/output.affine": 1,
         "relative_parameter_difference/tdnn1.affine": 1.3e-7,
         "relative_parameter_difference/output.affine": 2.6e-7,
+        **{
+            f"{statistic}/tdnn1.relu/{percentile}": value
+            for statistic in ("value_avg", "deriv_avg", "oderiv_rms")
+            for percentile, value in {"p5": 0, "p50": 1, "p95": 2}.items()
+        },
     }
     assert ids(tfrepair.check(exp)) == []
     assert points(exp / "log") == points(exp)
@@ -65,6 +70,20 @@ def test_lstm_gates_and_short_vectors(exp):
     assert found["value_avg/l/c_t_tanh/mean"] == [(2, 1)]
     assert found["deriv_avg/l/i_t_sigmoid/mean"] == [(2, 2)]
     assert found["deriv_avg/l/i_t_sigmoid/stddev"] == [(2, 1)]
+
+
+def test_the_diagnostics_of_chain2(tmp_path):
+    (logs := tmp_path / "log").mkdir()
+    line = (
+        "LOG (nnet3-chain-train2[5.5]:PrintTotalStats():nnet-training.cc:348) Overall average "
+        "objective function for 'output-default' is {} + -0.01 = -9 over 20000 frames."
+    )
+    for split, value in {"train": -0.25, "heldout": -0.5}.items():
+        (logs / f"diagnostic_{split}.7.log").write_text(job_log([line.format(value)], None))
+    assert points(tmp_path)["."] == {
+        "log-probability/output-default/train": [(7, -0.25)],
+        "log-probability/output-default/valid": [(7, -0.5)],
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -94,6 +94,38 @@ def test_arrays_text_and_long_integers(tmp_path, pieces):
     }
 
 
+@pytest.mark.parametrize(
+    "item",
+    [
+        "tf.Tensor({}, shape=(), dtype=float32)",
+        "<tf.Tensor: shape=(), dtype=float32, numpy={}>",
+        "Array({}, dtype=float32)",
+        "tensor({}, device='cuda:0')",
+        "np.float32({})",
+    ],
+)
+def test_printed_tensors_are_their_numbers(tmp_path, item):
+    array = f'"""[{item.format(0.125)}, {item.format("1e-05")}]"""'
+    path = saved(tmp_path, f'epoch,f1,lr\n0,{array},"{item.format(0.5)}"\n')
+    assert points(path)["."] == {"f1/0": [(0, 0.125)], "f1/1": [(0, 1e-5)], "lr": [(0, 0.5)]}
+
+
+@pytest.mark.parametrize(
+    ("attempts", "notes"),
+    [
+        ([range(1, 9), range(10, 20)], [("epoch 9 is missing", 10)]),
+        ([range(9), range(12, 20)], [("epochs 9 to 11 are missing", 11)]),
+        ([range(0, 50, 5)], []),
+        ([[0, 1, 2, 5, 9, 10, 30]], []),
+    ],
+    ids=["one", "several", "every fifth", "the best so far"],
+)
+def test_missing_epochs_get_a_note(tmp_path, attempts, notes, pieces):
+    findings = tfrepair.check(saved(tmp_path, log_of(*attempts))).findings
+    assert {(found.id, found.severity) for found in findings} <= {("missing-epoch", "info")}
+    assert [(found.message.partition(":")[0], found.line) for found in findings] == notes
+
+
 def test_any_double_at_any_step_is_exact(tmp_path):
     rng = random.Random(1)
     steps = sorted({-5, 0, 2**63 - 1} | {2**k + d for k in range(62) for d in (-1, 0)})

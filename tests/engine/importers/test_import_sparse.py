@@ -114,6 +114,34 @@ def test_a_bad_entry_costs_only_itself(tmp_path, broken):
     assert places(tfrepair.check(path)) == [("malformed-line", 6)]
 
 
+@pytest.mark.parametrize("indent", ["", "\n"])
+@pytest.mark.parametrize(
+    "broken", ['[{"a":oops}]', '[{"a":1]', '{"a":{"step":oops}}', '"a}]', "1}", "[[1, 2]"]
+)
+def test_a_broken_nested_entry_spares_those_after_it(tmp_path, broken, indent):
+    entries = [f'{{"loss":1,"x":{broken if step == 2 else 0},"step":{step}}}' for step in range(5)]
+    path = saved(tmp_path, '{"log_history":[' + f",{indent}".join(entries) + '],"max_steps":4}')
+    assert steps(path, "train/loss") == {".": [0, 1, 3, 4]}
+    assert {id for id, _ in places(tfrepair.check(path))} == {"malformed-line"}
+
+
+def fabric(losses):
+    return "loss,step\n" + "".join(f"{loss},{row % 100}\n" for row, loss in enumerate(losses))
+
+
+def test_fabrics_default_step_is_one_history(tmp_path):
+    path = saved(tmp_path, fabric(1 / row for row in range(1, 351)))
+    assert steps(path, "loss") == {".": list(range(350))}
+    report = tfrepair.repair(path, tmp_path / "clean.csv")
+    assert (places(report), report.ok) == ([("counter-reset", 102)], True)
+    assert (tmp_path / "clean.csv").read_bytes() == path.read_bytes()
+
+
+def test_a_job_of_a_hundred_steps_that_ran_twice_is_a_rerun(tmp_path):
+    path = saved(tmp_path, fabric([1 / row for row in range(1, 101)] * 2))
+    assert steps(path, "loss") == {"attempt-1": list(range(100)), ".": list(range(100))}
+
+
 def test_other_json_is_refused(tmp_path):
     with pytest.raises(tfrepair.TfrepairError, match="no 'log_history'"):
         tfrepair.check(saved(tmp_path, '{"model_type": "bert"}'))

@@ -11,8 +11,8 @@ import numpy as np
 from tfrepair._base.options import matches_any
 from tfrepair._base.workers import Work
 from tfrepair._history import RunPlan
-from tfrepair._series.by_step import Series, scalar_tags, series_of
-from tfrepair._series.numbers import Numbers
+from tfrepair._series.by_step import scalar_tags, series_of
+from tfrepair._series.numbers import Numbers, Scalars
 from tfrepair._series.tables.names import column_names
 from tfrepair._series.tables.spelling import objects, spelled, spreadsheet_safe
 from tfrepair._storage.base import relative
@@ -33,7 +33,7 @@ class RunColumns(NamedTuple):
     role: str  # one of those two, or empty
     folder: str  # where its table goes if it is joined
     began: float
-    columns: Series
+    columns: dict[str, Scalars]
 
 
 def read_columns(globs: tuple[str, ...], plan: RunPlan, work: Work) -> list[RunColumns]:
@@ -66,7 +66,7 @@ def _column_by_tag(tags: Sequence[str], role: str) -> dict[str, str]:
     return {tag: prefix + tag for tag in tags}
 
 
-def tables_of(runs: Sequence[RunColumns]) -> Iterator[tuple[str, Series, list[str]]]:
+def tables_of(runs: Sequence[RunColumns]) -> Iterator[tuple[str, dict[str, Scalars], list[str]]]:
     """Each table's file name and columns, and the runs that it holds."""
     names = {run.name for run in runs}
     trainings: dict[str, list[RunColumns]] = {}
@@ -93,7 +93,7 @@ def tables_of(runs: Sequence[RunColumns]) -> Iterator[tuple[str, Series, list[st
         yield relative(folder, FILE), columns, held
 
 
-def write_table(file: BinaryIO, columns: Series) -> None:
+def write_table(file: BinaryIO, columns: dict[str, Scalars]) -> None:
     names = sorted(columns)
     header = ["epoch", *map(spreadsheet_safe, column_names(names, ["epoch"], "tag"))]
     file.write(_as_csv([header]))

@@ -1,4 +1,4 @@
-"""Writes a repaired CSV log, and the files that were split off it, each whole or not at all."""
+"""Writes a repaired table, and the files that were split off it, each whole or not at all."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ from tfrepair._storage.output.whole import whole_files
 
 Contents = Iterable[tuple[int, bytes]]  # with the index of their file, which each file gets some of
 _NOT_A_FILE = (
-    "a CSV log is repaired into a file, such as clean.csv; for event files use `tfrepair import`"
+    "a table is repaired into a file, such as clean.csv; for event files use `tfrepair import`"
 )
 
 

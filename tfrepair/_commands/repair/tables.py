@@ -1,4 +1,4 @@
-"""`repair` of a CSV log: its own lines, without those that are orphaned or cannot be read.
+"""`repair` of CSV or JSON Lines: the file's own lines, but for the orphaned and the unreadable.
 
 The rows of a history that a rerun replaced go to `NAME.attempt-N.csv` beside OUT.
 """
@@ -19,10 +19,11 @@ from tfrepair._base.report import Report
 from tfrepair._base.words import quoted
 from tfrepair._base.workers import Work
 from tfrepair._commands.repair.table_files import write_files
-from tfrepair._engine.importers.attempts import aside_tag
+from tfrepair._engine.importers.attempts import at_earlier_step
+from tfrepair._engine.importers.json_lines import JsonLines
 from tfrepair._engine.importers.rows import Ints
 from tfrepair._engine.importers.sources import open_imported
-from tfrepair._engine.importers.table import CsvTable
+from tfrepair._engine.importers.table import CsvTable, Header
 from tfrepair._engine.outcome import report_of
 from tfrepair._engine.pipeline import process
 from tfrepair._history import RunPlan
@@ -30,10 +31,11 @@ from tfrepair._series.points import chunks_of
 from tfrepair._storage import urls
 
 _DROPPED = -1
-_EPOCHS = ("epoch", aside_tag("epoch"))
+_NO_HEADER = Header("", 0, ())
+_EPOCHS = ("epoch", at_earlier_step("epoch"))
 
 
-class _Homes(NamedTuple):
+class _Placement(NamedTuple):
     runs: list[str]  # the run itself comes last
     of_row: NDArray[np.int32]  # an index into `runs`, or _DROPPED
 
@@ -52,19 +54,19 @@ def repair_csv(
     with open_imported(path, options, tables_only=True, progress=progress) as imported:
         table, lines = imported.source.table, imported.lines()
         assert table
-        (outcome,) = process([imported.run], options, partial(_find_homes, len(lines)))
-    report, homes = report_of([outcome]), outcome.value
-    if homes is None:
+        (outcome,) = process([imported.run], options, partial(_place_rows, len(lines)))
+    report, placement = report_of([outcome]), outcome.value
+    if placement is None:
         return report
     target = out or table.text.file.name
     stem, suffix = os.path.splitext(os.path.basename(urls.shown(urls.local_path(target))))
-    names = [*(f"{stem}.{run}{suffix}" for run in homes.runs[:-1]), stem + suffix]
+    names = [*(f"{stem}.{run}{suffix}" for run in placement.runs[:-1]), stem + suffix]
     if not dry_run:
-        write_files(out, names, _pieces(table, lines, homes), path, overwrite)
-    return _naming_files(report, homes.runs, names)
+        write_files(out, names, _contents(table, lines, placement), path, overwrite)
+    return _naming_files(report, placement.runs, names)
 
 
-def _find_homes(count: int, plan: RunPlan, work: Work) -> _Homes:
+def _place_rows(count: int, plan: RunPlan, work: Work) -> _Placement:
     """A row goes where its values do. Lightning's `epoch` alone does not save a row."""
 
     def rows_in(records: Iterable[bytes], ignored: Sequence[str] = ()) -> Iterator[Ints]:
@@ -72,57 +74,63 @@ def _find_homes(count: int, plan: RunPlan, work: Work) -> _Homes:
             chosen = (chunk.rows["tag"] >= 0) & ~chunk.has_tag(ignored)
             yield chunk.rows["wall_time"][chosen].astype(np.int64) - 1
 
-    homes = np.full(count, _DROPPED, np.int32)
+    files = np.full(count, _DROPPED, np.int32)
     has_metric = np.zeros(count, bool)
     for index, output in enumerate(plan.outputs):
         for rows in rows_in(output.chunks()):
-            homes[rows] = index
+            files[rows] = index
         for rows in rows_in(output.chunks() if plan.state.orphans else (), _EPOCHS):
             has_metric[rows] = True
     for rows in rows_in(span.read() for orphans in plan.state.orphans for span in orphans.spans):
-        homes[rows[~has_metric[rows]]] = _DROPPED
-    return _Homes([output.name for output in plan.outputs], homes)
+        files[rows[~has_metric[rows]]] = _DROPPED
+    return _Placement([output.name for output in plan.outputs], files)
 
 
-def _pieces(table: CsvTable, row_lines: Ints, homes: _Homes) -> Iterator[tuple[int, bytes]]:
+def _contents(
+    table: CsvTable | JsonLines, row_lines: Ints, placement: _Placement
+) -> Iterator[tuple[int, bytes]]:
     """Bytes, with the index of the file that they go to.
 
     A line that begins no row, such as a comment, goes with the row above it.
     """
-    text, headers, last = table.text, table.headers, len(homes.runs) - 1
+    text, last = table.text, len(placement.runs) - 1
+    headers = table.headers if isinstance(table, CsvTable) else [(1, _NO_HEADER)]
+    model = headers[0][1].text or text.first_lines(1)[0]
+    carriage_returns = model[len(model.rstrip("\r")) :]
     header_lines = np.array([line for line, _ in headers], np.int64)
     left_out = np.sort(np.frombuffer(table.left_out, np.int64))
-    by_row = np.concatenate(([homes.of_row[0] if len(row_lines) else last], homes.of_row))
+    by_row = np.concatenate(([placement.of_row[0] if len(row_lines) else last], placement.of_row))
     preamble: list[str] = []
     current: dict[int, tuple[object, ...]] = {}  # the header that each file's rows are under
 
-    def piece(home: int, header: int, lines: list[str]) -> tuple[int, bytes]:
-        is_new = home not in current
-        if current.get(home) != headers[header][1][1:]:
-            current[home] = headers[header][1][1:]
-            lines = [*(preamble if is_new else ()), headers[header][1].text, *lines]
-        return home, text.mark * is_new + text.encode(text.newline.join([*lines, ""]))
+    def encoded(file: int, header: int, lines: list[str]) -> tuple[int, bytes]:
+        is_new = file not in current
+        _, above = headers[header]
+        if above is not _NO_HEADER and current.get(file) != above[1:]:
+            lines = [*(preamble if is_new else ()), above.text, *lines]
+        current[file] = above[1:]
+        return file, text.encoding.bom * is_new + text.encode(text.newline.join([*lines, ""]))
 
     first = 1
     for lines, is_finished in text.lines():
         if lines and not is_finished and not lines[0].endswith("\r"):
-            lines[0] += headers[0][1].ending  # so that the next row does not run into it
+            lines[0] += carriage_returns  # so that the next row does not run into it
         numbers = np.arange(first, first + len(lines))
         first += len(lines)
-        home = by_row[row_lines.searchsorted(numbers, "right")]
+        file = by_row[row_lines.searchsorted(numbers, "right")]
         header = header_lines.searchsorted(numbers, "right") - 1
-        home[header < 0] = last
-        home[left_out.searchsorted(numbers) < left_out.searchsorted(numbers, "right")] = _DROPPED
-        changes = np.flatnonzero(np.diff(home) | np.diff(header)) + 1
+        file[header < 0] = last
+        file[left_out.searchsorted(numbers) < left_out.searchsorted(numbers, "right")] = _DROPPED
+        changes = np.flatnonzero(np.diff(file) | np.diff(header)) + 1
         for start, end in pairwise([0, *changes.tolist(), len(lines)] if lines else ()):
-            if home[start] == _DROPPED:
+            if file[start] == _DROPPED:
                 continue
             if header[start] < 0:
                 preamble += lines[start:end]
             else:
-                yield piece(int(home[start]), int(header[start]), lines[start:end])
+                yield encoded(int(file[start]), int(header[start]), lines[start:end])
     for empty in set(range(last + 1)) - current.keys():
-        yield piece(empty, len(headers) - 1, [])
+        yield encoded(empty, len(headers) - 1, [])
 
 
 def _naming_files(report: Report, runs: Sequence[str], files: Sequence[str]) -> Report:

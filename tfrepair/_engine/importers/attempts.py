@@ -6,27 +6,47 @@ from itertools import pairwise
 
 import numpy as np
 
-from tfrepair._engine.importers.encode import Encoder
-from tfrepair._engine.importers.rows import LogRows
+from tfrepair._engine.importers.encoder import Encoder
+from tfrepair._engine.importers.rows import LogRows, Tags
 from tfrepair._format.batch import MAX_STEP, MIN_STEP
 
 _EVALUATION = re.compile(r"(?:^|[\W_])(?:val|valid|validation|eval|test)(?:$|[\W_\d])", re.I)
+_SPLIT_COLUMNS = ("mode", "phase", "split", "stage", "subset")  # they say train or val
 _MAX_HELD = 1000
 
 
-def write_by_epoch(batches: Iterable[LogRows], encoder: Encoder) -> None:
+def write_row_per_step(batches: Iterable[LogRows], encoder: Encoder) -> None:
     """For a log with one row a step: any step that does not rise begins an attempt."""
-    last = MIN_STEP
+    last: LogRows | None = None
     for rows in batches:
         if not len(rows.steps):
             continue
-        before = np.concatenate(([last], rows.steps[:-1]))
-        begins = np.flatnonzero(rows.steps <= before).tolist()
+        before = np.concatenate((last.steps if last else [MIN_STEP], rows.steps[:-1]))
+        begins = [
+            row
+            for row in np.flatnonzero(rows.steps <= before).tolist()
+            if rows.steps[row] < before[row]
+            or _repeats(
+                rows.part(row, row + 1), rows.part(row - 1, row) if row else last, encoder.tags
+            )
+        ]
         for index, (start, end) in enumerate(pairwise([0, *begins, len(rows.steps)])):
             if index:
                 encoder.begin_attempt()
             encoder.write(rows.part(start, end))
-        last = rows.steps[-1]
+        last = rows.part(len(rows.steps) - 1, len(rows.steps))
+
+
+def _repeats(row: LogRows, above: LogRows | None, tags: Tags) -> bool:
+    """Whether a row does its step again. An evaluation's has other metrics, or names its split."""
+    if above is None:
+        return False
+    new, old = (
+        dict(zip(each.values.tag.tolist(), each.values.other, strict=True)) for each in (row, above)
+    )
+    splits = (tag for tag in new if tags.names[tag].lower() in _SPLIT_COLUMNS)
+    is_same_split = all(new[tag] == old.get(tag) for tag in splits)
+    return is_same_split and (new.keys() <= old.keys() or new.keys() >= old.keys())
 
 
 def write_sparse(batches: Iterable[LogRows], encoder: Encoder, epoch_tag: str) -> None:
@@ -38,9 +58,9 @@ def write_sparse(batches: Iterable[LogRows], encoder: Encoder, epoch_tag: str) -
     writer.release_held()
 
 
-def aside_tag(epoch_tag: str) -> str:
-    """Where the epoch of a row at an earlier step goes, since it would hide the epoch's curve."""
-    return f"{epoch_tag}_at_earlier_step"
+def at_earlier_step(tag: str) -> str:
+    """Where a value goes that an evaluation logs at an earlier step, and would hide its curve."""
+    return f"{tag}_at_earlier_step"
 
 
 class _SparseWriter:
@@ -65,18 +85,17 @@ class _SparseWriter:
                 self._write(rows.part(start, end))
 
     def release_held(self) -> None:
-        epoch = self._tags.get(self._epoch_tag, -1)
         for row in self._held:
-            if (is_epoch := row.points.tag == epoch).any():
-                tags = np.where(is_epoch, self._tags[aside_tag(self._epoch_tag)], row.points.tag)
-                row = row._replace(points=row.points._replace(tag=tags))
-            self._write(row)
+            hiding = {self._tags.get(self._epoch_tag), *self._training_that_goes_back(row)}
+            tags = [
+                self._tags[at_earlier_step(self._tags.names[tag])] if tag in hiding else tag
+                for tag in row.values.tag.tolist()
+            ]
+            self._write(row._replace(values=row.values._replace(tag=np.array(tags, np.int64))))
         self._held = []
 
     def _add_earlier(self, row: LogRows) -> None:
-        step = int(row.steps[0])
-        going_back = (tag for tag in self._metrics(row) if step < self._last.get(tag, step))
-        if not any(self._trains[tag] or not self._has_trained for tag in going_back):
+        if not self._opens_an_attempt(row):
             if len(self._held) == _MAX_HELD:
                 self.release_held()
             self._held.append(row)
@@ -90,20 +109,39 @@ class _SparseWriter:
         for first in reversed(opening):
             self._write(first)
 
+    def _opens_an_attempt(self, row: LogRows) -> bool:
+        if not self._has_trained:
+            return bool(self._going_back(row))
+        going_back, metrics = self._training_that_goes_back(row), set(self._metrics(row))
+        if not going_back or len(self._going_back(row)) == len(metrics):
+            return bool(going_back)
+        # mmengine validates at the epoch's number, and logs `time` there as in training. Such a
+        # row has curves of its own, and lacks others that were logged along with `time`.
+        reached = self._last[going_back[0]]
+        along = {tag for tag, last in self._last.items() if last == reached and self._trains[tag]}
+        return along <= metrics
+
+    def _going_back(self, row: LogRows) -> list[int]:
+        step = int(row.steps[0])
+        return [tag for tag in self._metrics(row) if step < self._last.get(tag, step)]
+
+    def _training_that_goes_back(self, row: LogRows) -> list[int]:
+        return [tag for tag in self._going_back(row) if self._trains[tag]]
+
     def _leads_up_to(self, row: LogRows, step: int) -> bool:
         """A test that a new Trainer logs at step 0 ends the old attempt, and opens no new one."""
         is_known = any(tag in self._last for tag in self._metrics(row))
         return bool(row.steps[0] <= step and (is_known or row.steps[0] > self._low))
 
     def _metrics(self, row: LogRows) -> list[int]:
-        epochs = self._tags.get(self._epoch_tag), self._tags.get(aside_tag(self._epoch_tag))
-        return [tag for tag in row.points.tag.tolist() if tag not in epochs]
+        epochs = self._tags.get(self._epoch_tag), self._tags.get(at_earlier_step(self._epoch_tag))
+        return [tag for tag in row.values.tag.tolist() if tag not in epochs]
 
     def _write(self, rows: LogRows) -> None:
         self._low = min(self._low, int(rows.steps[0]))
         self._high = max(self._high, int(rows.steps[-1]))
-        tags, from_end = np.unique(rows.points.tag[::-1], return_index=True)
-        lasts = rows.steps[rows.points.row[::-1][from_end]]
+        tags, from_end = np.unique(rows.values.tag[::-1], return_index=True)
+        lasts = rows.steps[rows.values.row[::-1][from_end]]
         for tag, step in zip(tags.tolist(), lasts.tolist(), strict=True):
             if tag not in self._trains:
                 name = self._tags.names[tag]

@@ -20,6 +20,13 @@ _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}", re.A)
 _GROUPED = re.compile(
     r"([-+]?[1-9]\d{0,2}([.,' \xa0\u202f\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.A
 )
+# Keras 3.3 and hand-written loggers print `tf.Tensor(0.5, shape=(), dtype=float32)` and the like.
+_TENSOR = re.compile(
+    r"\b(?:tf\.Tensor|tensor|[aA]rray|np\.(?:float|u?int)\d+)\(|<tf\.Tensor:|\bnumpy="
+)
+_TENSOR_DETAILS = re.compile(
+    r"\b(?:shape=\([\d, ]*\)|grad_fn=<\w+>|(?:dtype|device|weak_type|requires_grad)=[\w.:']+)"
+)
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
 
 
@@ -51,6 +58,8 @@ def notation_of(cells: Iterable[str], delimiter: str) -> Notation:
 def read_number(cell: str, notation: Notation) -> float | int | None:
     """The number in a cell that has been stripped, or None if it holds something else."""
     text = cell if cell.isascii() else cell.translate(_AS_ASCII)
+    if text.endswith((")", ">")):
+        return float(text) if _PLAIN.fullmatch(text := _without_wrappers(text)) else None
     if either := _EITHER_WAY.fullmatch(text):
         if (either[1] == ",") == (notation is Notation.COMMA):
             return float(text.replace(",", "."))
@@ -77,13 +86,19 @@ def read_number(cell: str, notation: Notation) -> float | int | None:
 
 def read_array(cell: str) -> list[float] | None:
     """The items of `"[0.1, 0.2]"`, row by row if it is nested; None if it is no such array."""
-    text = cell.strip('"')
+    text = _without_wrappers(cell.strip('"'))
     if not (text.startswith("[") and text.endswith("]")):
         return None
     items = text.replace("[", " ").replace("]", " ").replace(",", " ").split()
     if 0 < len(items) <= MAX_ITEMS and all(map(_PLAIN.fullmatch, items)):
         return list(map(float, items))
     return None
+
+
+def _without_wrappers(text: str) -> str:
+    """The numbers and square brackets of printed tensors."""
+    bare, count = _TENSOR.subn(" ", text)
+    return re.sub("[)>]", " ", _TENSOR_DETAILS.sub("", bare)).strip(" ,\n") if count else text
 
 
 def read_step(cell: str, notation: Notation) -> int | None:

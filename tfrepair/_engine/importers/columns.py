@@ -23,7 +23,7 @@ from tfrepair._engine.importers.rows import (
     Value,
     interleave,
     numbers_at,
-    points_of,
+    values_of,
 )
 
 _IS_PRESENT = bytes([1, 0]) + bytes(254)
@@ -91,7 +91,7 @@ class Columns:
             (self._textual if 2 * read.count(None) > len(read) else self._numeric).add(name)
         if name in self._textual:
             texts = enumerate(map(str.strip, cells))
-            return points_of([(row, tag, text) for row, text in texts if text not in ("", "NA")])
+            return values_of([(row, tag, text) for row, text in texts if text not in ("", "NA")])
         values: list[tuple[int, int, Value]] = []
         for (row, cell), value in zip(filled.items(), read, strict=True):
             if isinstance(value, float | int):
@@ -102,7 +102,7 @@ class Columns:
                 cause = value or f"{quoted(cell)} is no number"
                 message = f"a cell of {quoted(name)} is not imported: {cause}"
                 self._notes.add("malformed-line", message, int(lines[row]), tag=name)
-        return points_of(values)
+        return values_of(values)
 
     def _cell(self, cell: str) -> _Cell:
         try:

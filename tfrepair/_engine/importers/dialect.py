@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from typing import NamedTuple
 
 from tfrepair._engine.importers.cells import Notation, notation_of, read_step
@@ -11,13 +11,12 @@ from tfrepair._engine.importers.text import TextFile
 
 MAX_PREAMBLE = 1000  # lines above the header
 _USUAL = ",;\t|"
-_AXIS = re.compile(r"""(?:([^\w\s"'])[ "']*)?\b(?:epoch|step)\b[ "']*([^\w\s"'])?""", re.I)
 _SAMPLE_LINES, _SAMPLE_CELLS = 2000, 10_000
 
 
 class Dialect(NamedTuple):
     header_line: int
-    axis: str  # "epoch" or "step"
+    axis: str  # the name of the step's column, in lower case
     delimiter: str
     quote: str = '"'
     notation: Notation = Notation.UNSURE
@@ -62,7 +61,7 @@ def is_filler(line: str, dialect: Dialect) -> bool:
 
 def find_dialect(text: TextFile, axes: Sequence[str]) -> Dialect | None:
     """The header is the first line that names an axis, and has that axis's steps below it."""
-    lines = _first_lines(text)
+    lines = text.first_lines(MAX_PREAMBLE + _SAMPLE_LINES)
     chosen = None
     for dialect, names in _headers(lines, axes):
         below = islice(lines, dialect.header_line, None)
@@ -82,20 +81,11 @@ def find_dialect(text: TextFile, axes: Sequence[str]) -> Dialect | None:
     return chosen._replace(notation=notation_of(islice(cells, _SAMPLE_CELLS), chosen.delimiter))
 
 
-def has_rows_per_batch(text: TextFile, dialect: Dialect) -> bool:
-    """Whether most rows repeat the step above them, which restarts would not explain."""
-    header, *rows = map(dialect.split, _first_lines(text)[dialect.header_line - 1 :])
+def first_steps(text: TextFile, dialect: Dialect) -> list[str]:
+    lines = text.first_lines(dialect.header_line + _SAMPLE_LINES)
+    header, *rows = map(dialect.split, lines[dialect.header_line - 1 :])
     column = axis_column(names_in(header), dialect.axis) or 0
-    steps = [row[column] for row in rows if column < len(row) and row[column].isdigit()]
-    repeats = sum(above == step for above, step in pairwise(steps))
-    # Calling `fit` for one epoch in a loop gives nothing but zeros.
-    enough = 20 if len(set(steps)) > 1 else _SAMPLE_LINES
-    return len(steps) >= enough and 3 * repeats > 2 * len(steps)
-
-
-def _first_lines(text: TextFile) -> list[str]:
-    most = MAX_PREAMBLE + _SAMPLE_LINES
-    return text.head.split(text.newline, most)[:most]
+    return [row[column] for row in rows if column < len(row) and row[column].isdigit()]
 
 
 def _has_rows(lines: Sequence[str], header: Dialect, later: Dialect) -> bool:
@@ -109,10 +99,13 @@ def is_like_a_row(line: str, dialect: Dialect) -> bool:
 
 
 def _headers(lines: Sequence[str], axes: Sequence[str]) -> Iterator[tuple[Dialect, list[str]]]:
+    name = f"(?:{'|'.join(map(re.escape, axes))})"
+    sign = r"""([^\w\s"'])"""
+    between_signs = re.compile(rf"""(?:{sign}[ "']*)?(?<!\w){name}(?!\w)[ "']*{sign}?""", re.I)
     for number, line in enumerate(lines[:MAX_PREAMBLE], 1):
-        if not (match := _AXIS.search(line)):
+        if not (match := between_signs.search(line)):
             continue
-        quote = "'" if re.search(r"'(?:epoch|step)'", line, re.I) else '"'
+        quote = "'" if re.search(f"'{name}'", line, re.I) else '"'
         beside = [mark for mark in match.groups() if mark and mark != "#"]
         for delimiter in dict.fromkeys([*_USUAL, *beside, " "]):
             dialect = Dialect(number, "", delimiter, quote)

@@ -1,4 +1,4 @@
-"""Reads the `log` folder of a Kaldi nnet3 or chain experiment, an iteration to a row."""
+"""Reads the `log` folder of a Kaldi nnet3, chain or chain2 experiment, an iteration to a row."""
 
 import math
 import os
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.progress import Advance
 from tfrepair._base.words import counted
+from tfrepair._engine.importers.encoding import encoding_of
 from tfrepair._engine.importers.kaldi_lines import (
     DIFFERENCE,
     DURATION,
@@ -20,17 +21,17 @@ from tfrepair._engine.importers.kaldi_lines import (
 )
 from tfrepair._engine.importers.kaldi_names import KALDI_LOG
 from tfrepair._engine.importers.notes import Notes
-from tfrepair._engine.importers.rows import LogRows, Tags, points_of, rows_with_values
-from tfrepair._engine.importers.text import decode
+from tfrepair._engine.importers.rows import LogRows, Tags, rows_with_values, values_of
 from tfrepair._storage.base import relative
 
 MAX_LOG_SIZE = 256 << 20
 MAX_MISSING = 20  # for each component on average, as in Kaldi's own report
 _CLOCK_SLACK = 5  # seconds by which the clocks of a cluster's hosts may differ
 _BATCH = 64
+_ENCODING_SAMPLE = 64  # bytes; what we read of a log is ASCII, so only its width matters
 
 
-class Log(NamedTuple):
+class KaldiLog(NamedTuple):
     kind: str
     name: str  # relative to PATH
     location: str
@@ -39,9 +40,9 @@ class Log(NamedTuple):
 
 
 class Experiment:
-    def __init__(self, folder: str, tags: Tags, notes: Notes) -> None:
-        self._tags, self._notes = tags, notes
-        self.logs: dict[int, list[Log]] = {}  # by iteration
+    def __init__(self, folder: str, encoding: str | None, tags: Tags, notes: Notes) -> None:
+        self._encoding, self._tags, self._notes = encoding, tags, notes
+        self.logs: dict[int, list[KaldiLog]] = {}  # by iteration
         self.non_finite: dict[tuple[int, str], tuple[str, int]] = {}  # step and tag to their line
         self._types: dict[str, str] = {}
         self._started: dict[int, Started] = {}
@@ -56,7 +57,7 @@ class Experiment:
                 continue
             name = relative(notes.file, entry.name)
             if entry.is_file() and (status := entry.stat()).st_size <= MAX_LOG_SIZE:
-                log = Log(match[1], name, entry.path, status.st_size, status.st_mtime)
+                log = KaldiLog(match[1], name, entry.path, status.st_size, status.st_mtime)
                 self.logs.setdefault(int(match[2]), []).append(log)
             else:
                 message = "it is no file, or is over the limit of 256 MiB, so it was not read"
@@ -64,7 +65,7 @@ class Experiment:
         self.logs = dict(sorted(self.logs.items()))
 
     @property
-    def files(self) -> list[Log]:
+    def files(self) -> list[KaldiLog]:
         return [log for logs in self.logs.values() for log in logs]
 
     def rows(self, advance: Advance | None) -> Iterator[LogRows]:
@@ -76,7 +77,7 @@ class Experiment:
                 for row, step in enumerate(steps)
                 for tag, value in self._iteration(step, advance).items()
             ]
-            yield rows_with_values(steps, [0] * len(steps), points_of(values))
+            yield rows_with_values(steps, [0] * len(steps), values_of(values))
         self._note_missing()
         self._note_stale()
 
@@ -105,16 +106,18 @@ class Experiment:
             self._with_differences.append(step)
         return values
 
-    def _read(self, log: Log) -> str:
+    def _read(self, log: KaldiLog) -> str:
         try:
             with open(log.location, "rb", buffering=0) as file:
-                text = decode(file.read(log.size))
-        except OSError as error:
-            self._notes.add("skipped-path", f"it was not read: {error.strerror}", file=log.name)
+                data = file.read(log.size)
+            text = encoding_of(data[:_ENCODING_SAMPLE], self._encoding).decode(data)
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            self._notes.add("skipped-path", f"it was not read: {cause}", file=log.name)
             return ""
         return text if "\n" in text else text.replace("\r", "\n")
 
-    def _values(self, step: int, log: Log, text: str) -> Iterator[tuple[str, float | str]]:
+    def _values(self, step: int, log: KaldiLog, text: str) -> Iterator[tuple[str, float | str]]:
         for marker, read in patterns_for(log.kind):
             for number, line in _lines_with(text, marker):
                 try:

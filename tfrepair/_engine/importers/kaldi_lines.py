@@ -1,4 +1,4 @@
-"""The lines of Kaldi's nnet3 and chain logs that hold numbers, and the tags that they get."""
+"""The lines of Kaldi's logs that hold numbers, and the tags that they get."""
 
 import re
 import statistics
@@ -17,8 +17,11 @@ _FIELD = re.compile(
     r"[ ,](?:(\w+)=\{|(value-avg|deriv-avg|oderiv-rms)=|clipped-proportion=([^,\s]*))"
 )
 _MOMENTS = re.compile(r"mean=([^,]*), stddev=([^\])]*)\)?$")
+_PERCENTILES = re.compile(r"percentiles\(([\d, ]*)\)=\(([^)]*)\)")
+_RANKS = (5, 50, 95)  # of the thirteen in a log, those that Kaldi's own report plots
 _DIFFERENCES = re.compile(r"(Relative p|P)arameter differences per layer are\s*(?:\[(.*)\])?")
 _OBJECTIVE = re.compile(r"Overall (\S+) for '(.+?)' is (\S+) .*per frame")
+_AVERAGE = re.compile(r"Overall average objective function for '(.+?)' ?is (\S+) .*over")
 _ACCOUNTING = re.compile(r"# Accounting: time=(\d{1,9}) thread")
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 _CLOCK = re.compile(r"(\d\d?):(\d\d):(\d\d)(?: ([AP]M))?")
@@ -51,7 +54,7 @@ def patterns_for(kind: str) -> tuple[Pattern, ...]:
             Pattern("component name=", _component),
             Pattern("arameter differences per layer", _differences),
         )
-    split = kind.removeprefix("compute_prob_")
+    split = "train" if kind.endswith("train") else "valid"  # chain2 calls that one `heldout`
     return (Pattern("PrintTotalStats", lambda line: _objective(line, split)),)
 
 
@@ -71,6 +74,10 @@ def _duration(line: str) -> Found:
 def _objective(line: str, split: str) -> Found:
     if match := _OBJECTIVE.search(line):
         yield objective_tag(match[1], match[2], split), _number(match[3])
+    elif match := _AVERAGE.search(line):  # chain2 runs its trainer, which has no name for it
+        yield objective_tag("log-probability", match[1], split), _number(match[2])
+    elif "Overall average objective" in line:
+        raise MalformedError("it does not end in \"for 'OUTPUT' is X over N frames\"")
     elif re.search(r"Overall \S+ for ", line):
         raise MalformedError("it does not read \"Overall KEY for 'OUTPUT' is X per frame\"")
 
@@ -97,10 +104,9 @@ def _component(line: str) -> Found:
         if gate:  # an LstmNonlinearityComponent has five
             part = f"{name}/{gate}"
         elif statistic:
-            mean, deviation = _moments(line, field.end(), statistic)
             tag = f"{statistic.replace('-', '_')}/{part}"
-            yield f"{tag}/mean", mean
-            yield f"{tag}/stddev", deviation
+            for measure, value in _summary(line, field.end(), statistic).items():
+                yield f"{tag}/{measure}", value
         else:
             proportion = _number(clipped)
             if proportion > 1 or proportion < 0:
@@ -108,18 +114,29 @@ def _component(line: str) -> Found:
             yield f"clipped_proportion/{name}", proportion
 
 
-def _moments(line: str, start: int, statistic: str) -> tuple[float, float]:
+def _summary(line: str, start: int, statistic: str) -> dict[str, float]:
+    """The mean, the deviation and some percentiles of a vector, from Kaldi's `SummarizeVector`."""
     end = line.find("]", start)
     if end < 0 or line[start] != "[":
         raise MalformedError(f"its {statistic} is not closed")
-    if match := _MOMENTS.search(line, start, end):
-        return _number(match[1]), _number(match[2])
-    # A vector of under ten items is listed in full, with no summary.
-    items = [_number(item) for item in line[start + 1 : end].split()]
-    if not items:
-        raise MalformedError(f"its {statistic} is empty")
-    mean = sum(items) / len(items)
-    return mean, statistics.fmean((item - mean) * (item - mean) for item in items) ** 0.5
+    if moments := _MOMENTS.search(line, start, end):
+        mean, deviation = _number(moments[1]), _number(moments[2])
+        listed = _PERCENTILES.search(line, start, end)
+        ranks, values = (
+            (part.replace(",", " ").split() for part in listed.groups()) if listed else ([], [])
+        )
+        if len(ranks) != len(values):
+            raise MalformedError(f"its {statistic} does not have a value for each percentile")
+        by_rank = dict(zip(ranks, values, strict=True))
+        percentiles = {rank: _number(by_rank[str(rank)]) for rank in _RANKS if str(rank) in by_rank}
+    else:  # a vector of under ten items is listed in full
+        items = sorted(_number(item) for item in line[start + 1 : end].split())
+        if not items:
+            raise MalformedError(f"its {statistic} is empty")
+        mean = sum(items) / len(items)
+        deviation = statistics.fmean((item - mean) * (item - mean) for item in items) ** 0.5
+        percentiles = {rank: items[(len(items) - 1) * rank // 100] for rank in _RANKS}
+    return {"mean": mean, "stddev": deviation} | {f"p{k}": v for k, v in percentiles.items()}
 
 
 def started_at(text: str) -> Started | None:

@@ -4,7 +4,8 @@ import os
 import re
 
 KALDI_LOG = re.compile(
-    r"(progress|compute_prob_train|compute_prob_valid|train(?=\.\d+\.\d))\.(\d{1,9})(?:\.\d+)?\.(?i:log)"
+    r"(progress|compute_prob_(?:train|valid)|diagnostic_(?:train|heldout)|train(?=\.\d+\.\d))"
+    r"\.(\d{1,9})(?:\.\d+)?\.(?i:log)"
 )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tfrepair._base.report import Finding, Severity, finding
 from tfrepair._base.words import counted
 
+UNFINISHED_ROW = "the last row is unfinished: the job was killed, or is still writing"
 _MAX_LISTED = 100  # of each id; the rest are summed up in one more finding
 
 

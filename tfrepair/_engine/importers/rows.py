@@ -26,12 +26,12 @@ class RowValues(NamedTuple):
 class LogRows(NamedTuple):
     steps: Ints
     lines: Ints  # where each row begins in its file
-    points: RowValues  # every row has at least one
+    values: RowValues  # every row has at least one
 
     def part(self, start: int, end: int) -> "LogRows":
-        points = self.points.take(slice(*np.searchsorted(self.points.row, (start, end))))
-        points = points._replace(row=points.row - start)
-        return LogRows(self.steps[start:end], self.lines[start:end], points)
+        values = self.values.take(slice(*np.searchsorted(self.values.row, (start, end))))
+        values = values._replace(row=values.row - start)
+        return LogRows(self.steps[start:end], self.lines[start:end], values)
 
 
 class Tags(dict[str, int]):
@@ -51,7 +51,7 @@ def numbers_at(row: Ints, tag: Ints, number: NDArray[np.float64]) -> RowValues:
     return RowValues(row, tag, number, np.empty(len(row), object))
 
 
-def points_of(values: Sequence[tuple[int, int, Value]]) -> RowValues:
+def values_of(values: Sequence[tuple[int, int, Value]]) -> RowValues:
     """From each value's row, tag and value."""
     rows, tags, found = zip(*values, strict=True) if values else ((), (), ())
     numbers = [value if isinstance(value, float) else 0.0 for value in found]
@@ -65,19 +65,19 @@ def points_of(values: Sequence[tuple[int, int, Value]]) -> RowValues:
 
 
 def interleave(parts: Iterable[RowValues]) -> RowValues:
-    """Join the points of the same rows. Within a row they keep the order of `parts`."""
+    """Join the values of the same rows. Within a row they keep the order of `parts`."""
     joined = RowValues._make(map(np.concatenate, zip(*parts, strict=True)))
     return joined.take(np.argsort(joined.row, kind="stable"))
 
 
-def rows_with_values(steps: Iterable[int], lines: Iterable[int], points: RowValues) -> LogRows:
-    rows = LogRows(np.asarray(steps, np.int64), np.asarray(lines, np.int64), points)
+def rows_with_values(steps: Iterable[int], lines: Iterable[int], values: RowValues) -> LogRows:
+    rows = LogRows(np.asarray(steps, np.int64), np.asarray(lines, np.int64), values)
     filled = np.zeros(len(rows.steps), bool)
-    filled[points.row] = True
+    filled[values.row] = True
     if filled.all():
         return rows
-    renumbered = np.cumsum(filled, dtype=np.int64)[points.row] - 1
-    return LogRows(rows.steps[filled], rows.lines[filled], points._replace(row=renumbered))
+    renumbered = np.cumsum(filled, dtype=np.int64)[values.row] - 1
+    return LogRows(rows.steps[filled], rows.lines[filled], values._replace(row=renumbered))
 
 
 def whole_number(number: int) -> float | int:

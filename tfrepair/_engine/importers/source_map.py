@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrepair._base.report import Finding
-from tfrepair._engine.importers.encode import TIME_AT
+from tfrepair._engine.importers.encoder import TIME_AT
 from tfrepair._engine.importers.text import TextFile
 from tfrepair._format.tensors import INT64
 from tfrepair._history import OutputRun, RunPlan
@@ -123,13 +123,10 @@ def _first_marks(output: OutputRun, non_finite: bool) -> dict[str, Mark]:
     marks: dict[str, Mark] = {}
     last: dict[str, int] = {}
     for chunk in chunks_of(output.chunks()):
-        rows = chunk.rows[chunk.rows["tag"] >= 0]
-        if non_finite:
-            rows = rows[(rows["dtype"] != INT64) & ~np.isfinite(rows["number"])]
-        rows = rows[np.argsort(rows["tag"], kind="stable")]
-        tags, starts = np.unique(rows["tag"], return_index=True)
-        for index, series in zip(tags.tolist(), np.split(rows, starts[1:]), strict=False):
-            tag, steps = chunk.tags[index], series["step"]
+        is_non_finite = (chunk.rows["dtype"] != INT64) & ~np.isfinite(chunk.rows["number"])
+        for tag, rows in chunk.rows_by_tag(is_non_finite if non_finite else None).items():
+            series = chunk.rows[rows]
+            steps = series["step"]
             if not non_finite:
                 series = series[np.diff(steps, prepend=last.get(tag, steps[0])) < 0]
                 last[tag] = steps[-1]

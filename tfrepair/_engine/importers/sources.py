@@ -1,7 +1,7 @@
-"""Recognises a training log by its content, and opens it as a run of events."""
+"""Opens a training log of another format as a run of events."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from tempfile import TemporaryDirectory
@@ -13,16 +13,14 @@ from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.options import Options
 from tfrepair._base.progress import Progress, advancing
 from tfrepair._base.words import quoted
-from tfrepair._engine.importers import trainer_state
-from tfrepair._engine.importers.attempts import write_by_epoch, write_sparse
-from tfrepair._engine.importers.dialect import find_dialect, has_rows_per_batch
-from tfrepair._engine.importers.encode import Encoder
+from tfrepair._engine.importers.attempts import write_row_per_step, write_sparse
+from tfrepair._engine.importers.encoder import Encoder
+from tfrepair._engine.importers.formats import Source, kaldi_source, text_source
 from tfrepair._engine.importers.kaldi import Experiment
 from tfrepair._engine.importers.kaldi_names import kaldi_log_folder
 from tfrepair._engine.importers.notes import Notes
 from tfrepair._engine.importers.rows import Ints, Tags
 from tfrepair._engine.importers.source_map import EncodedStore, Locate, Mark, Origin
-from tfrepair._engine.importers.table import CsvTable
 from tfrepair._engine.importers.text import TextFile
 from tfrepair._format.file_names import is_event_file
 from tfrepair._storage.base import StoredFile
@@ -30,24 +28,6 @@ from tfrepair._storage.local import LocalStore
 from tfrepair._storage.runs import Run
 from tfrepair._storage.stores import store_for
 from tfrepair._storage.urls import shown
-
-_AXES = {None: ("step", "epoch"), "keras": ("epoch",), "lightning": ("step",)}
-_NOT_TEXT = {
-    b"\x1f\x8b": "compressed with gzip; unpack it first",
-    b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "a workbook; save it as CSV",
-    b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
-}
-
-
-class Source(NamedTuple):
-    """A log that has been recognised, and not yet read."""
-
-    format: str
-    write: Callable[[Encoder, Progress | None], None]
-    text: TextFile | None = None
-    table: CsvTable | None = None
-    experiment: Experiment | None = None
 
 
 class Imported(NamedTuple):
@@ -76,17 +56,24 @@ def open_imported(
     if store.is_folder(location):
         logs = kaldi_log_folder(location)
         notes = Notes(path, "." if logs == location else "log")
-        source = _experiment(logs, format, tags, notes)
+        source = kaldi_source(logs, format, options, tags, notes)
     else:
         entry = store.entry(location)
         if entry.problem:
             raise TfrepairError(f"{path}: it is {entry.problem}, not a file or a folder")
         notes = Notes(path, entry.name)
         file = StoredFile.of(store, location, entry.name, entry, path)
-        source = _text_log(TextFile(file), format, tags, notes)
+        try:
+            source = text_source(TextFile(file, options.encoding), format, options, tags, notes)
+        except TfrepairError:
+            if not is_event_file(entry.name):
+                raise
+            raise TfrepairError(
+                f"{path}: it is an event file already; use `tfrepair repair` to clean it"
+            ) from None
     if tables_only and not source.table:
         raise TfrepairError(
-            f"{path}: only event files and CSV logs can be repaired as they are; "
+            f"{path}: only event files, CSV and JSON Lines can be repaired as they are; "
             "`tfrepair import` writes this log's true history as event files"
         )
 
@@ -95,13 +82,19 @@ def open_imported(
         try:
             with open(events_file, "wb") as events, open(lines_file, "wb") as lines:
                 encoder = Encoder(events, lines, tags, exact)
-                source.write(encoder, progress)
+                rows = source.rows(advancing(progress, source.size))
+                if source.is_row_per_step:
+                    write_row_per_step(rows, encoder)
+                else:
+                    write_sparse(rows, encoder, source.epoch_tag)
         except OSError as error:
             cause = explain(error, os.path.dirname(folder))
             raise TfrepairError(f"{path}: it could not be encoded in {cause}; set TMPDIR") from None
         for tag, line in encoder.too_large.items():
             message = f"a value of {quoted(tag)} is too large for float32, and becomes infinite"
             notes.add("non-finite-value", message, line or None, tag=tag)
+        if source.text:
+            _note_encoding(source.text, bool(options.encoding), notes)
 
         locate: Locate = partial(_line_of, notes.file, lines_file)
         if source.experiment:
@@ -118,7 +111,7 @@ def open_imported(
             ".",
             (file,),
             findings=findings,
-            one_writer=source.format == "keras",
+            one_writer=source.is_row_per_step,
             source_map=events_store.map_to_source,
         )
         yield Imported(run, source, lines_file)
@@ -132,63 +125,12 @@ def _kaldi_line_of(experiment: Experiment, mark: Mark) -> tuple[str, int] | None
     return experiment.non_finite.get((mark.step, mark.tag))
 
 
-def _experiment(folder: str | None, format: str | None, tags: Tags, notes: Notes) -> Source:
-    if folder is None or format not in (None, "kaldi"):
-        raise TfrepairError(
-            f"{notes.path}: it is no local Kaldi experiment, whose log/ holds progress.N.log and "
-            "the like; give a CSV or JSON file itself, and event logs to `tfrepair repair`"
-        )
-    experiment = Experiment(folder, tags, notes)
-
-    def write(encoder: Encoder, progress: Progress | None) -> None:
-        advance = advancing(progress, sum(log.size for log in experiment.files))
-        write_by_epoch(experiment.rows(advance), encoder)
-
-    return Source("kaldi", write, experiment=experiment)
-
-
-def _text_log(text: TextFile, format: str | None, tags: Tags, notes: Notes) -> Source:
-    if format == "huggingface" or (format is None and trainer_state.looks_like_json(text)):
-
-        def write_history(encoder: Encoder, progress: Progress | None) -> None:
-            advance = advancing(progress, text.file.size)
-            rows = trainer_state.read_history(text, tags, notes, advance)
-            write_sparse(rows, encoder, trainer_state.EPOCH_TAG)
-
-        return Source("huggingface", write_history, text)
-
-    dialect = find_dialect(text, _AXES[format]) if format in _AXES else None
-    if dialect is None:
-        raise TfrepairError(f"{notes.path}: {_why_unknown(text, format)}")
-    if format is None and dialect.axis == "epoch" and has_rows_per_batch(text, dialect):
-        raise TfrepairError(
-            f"{notes.path}: most rows repeat the epoch above them, while Keras logs each once; "
-            "name the column that counts them 'step', or use `tfrepair import --from keras`"
-        )
-    table = CsvTable(text, dialect, tags, notes)
-
-    def write_table(encoder: Encoder, progress: Progress | None) -> None:
-        rows = table.rows(advancing(progress, text.file.size))
-        if dialect.axis == "epoch":
-            write_by_epoch(rows, encoder)
-        else:
-            write_sparse(rows, encoder, "epoch")
-
-    return Source("keras" if dialect.axis == "epoch" else "lightning", write_table, text, table)
-
-
-def _why_unknown(text: TextFile, format: str | None) -> str:
-    if format == "kaldi":
-        return "it is a file; give the Kaldi experiment's folder"
-    if is_event_file(text.file.name):
-        return "it is an event file already; use `tfrepair repair` to clean it"
-    if not text.head.strip():
-        return "it is empty"
-    for start, what in _NOT_TEXT.items():
-        if text.raw_head.startswith(start):
-            return f"it is {what}"
-    axes = " or ".join(map(quoted, _AXES[format]))
-    lacks = f"no line is a header with a column {axes} and a metric"
-    if format:
-        return lacks
-    return f"not an event file, since its name lacks 'tfevents', nor a training log: {lacks}"
+def _note_encoding(text: TextFile, is_named: bool, notes: Notes) -> None:
+    codec, line = text.encoding.codec, text.first_undecoded_line
+    advice = "name its encoding with --encoding, such as cp1251 or utf-8"
+    if line:
+        message = f"it was read as {codec}, which some bytes from here on are not; {advice}"
+        notes.add("assumed-encoding", message, line)
+    elif not is_named and not codec.startswith("utf"):
+        message = f"it was read as {codec}, not as Unicode; if names look wrong, {advice}"
+        notes.add("assumed-encoding", message)

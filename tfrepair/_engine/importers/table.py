@@ -1,4 +1,4 @@
-"""Reads the rows of a Keras or Lightning CSV file, and notes what each other line is."""
+"""Reads the rows of a CSV file, and notes what each other line is."""
 
 import csv
 from array import array
@@ -19,7 +19,7 @@ from tfrepair._engine.importers.dialect import (
     is_like_a_row,
     names_in,
 )
-from tfrepair._engine.importers.notes import Notes
+from tfrepair._engine.importers.notes import UNFINISHED_ROW, Notes
 from tfrepair._engine.importers.rows import EXACT_LIMIT, Ints, LogRows, Tags, rows_with_values
 from tfrepair._engine.importers.text import MAX_LINE, TextFile
 
@@ -51,6 +51,7 @@ class _CsvRecord(NamedTuple):
 class CsvTable:
     def __init__(self, text: TextFile, dialect: Dialect, tags: Tags, notes: Notes) -> None:
         self.text, self.dialect, self._notes = text, dialect, notes
+        self.axis = dialect.axis
         self.headers: list[tuple[int, Header]] = []  # each holds from that line on
         self.left_out = array("q")  # the lines of headers, and those that could not be read
         self._columns = Columns(tags, dialect.notation, notes)
@@ -170,8 +171,7 @@ class CsvTable:
             elif step is None and is_filler(record.text, self.dialect):
                 continue
             elif record is unfinished and (step is None or self._is_torn(record)):
-                cause = "the last row is unfinished: the job was killed, or is still writing"
-                self._leave_out(record, cause, "torn-tail")
+                self._leave_out(record, UNFINISHED_ROW, "torn-tail")
             elif step is None:
                 self._leave_out(record, self._why_no_row(record))
             elif header := self._header_for(record, records[index + 1 : index + 2]):
@@ -201,7 +201,7 @@ class CsvTable:
 
     def _header_in(self, record: _CsvRecord) -> Header | None:
         names = names_in(record.cells or [])
-        axis = axis_column(names, self.dialect.axis)
+        axis = axis_column(names, self.axis)
         if axis is None or len(names) < 2:
             return None
         is_comment = is_filler(record.text, self.dialect) and record.line > self.dialect.header_line
@@ -223,13 +223,13 @@ class CsvTable:
         row, named, current = record.cells or [], self._named, self.headers[-1][1]
         if len(row) == current.width:
             return current
-        is_sparse = self.dialect.axis == "step"
+        is_sparse = self.axis == "step"
         if (is_sparse or len(row) >= named.width) and not "".join(row[named.width :]).strip():
             return named
         if len(row) < 2 or [_width(other) for other in following] != [len(row)]:
             return None
         names = [f"unnamed/{column + 1}" for column in range(len(row))]
-        names[named.axis] = self.dialect.axis
+        names[named.axis] = self.axis
         text = self.dialect.delimiter.join(names) + named.ending
         del names[named.axis]
         return Header(text, named.axis, tuple(names))
@@ -261,7 +261,7 @@ class CsvTable:
         if len(record.cells) < self._named.width:
             return self._widths(record.cells)
         step = quoted(record.cells[self._named.axis].strip())
-        return f"its {self.dialect.axis}, {step}, is no whole number"
+        return f"its {self.axis}, {step}, is no whole number"
 
     def _leave_out(self, record: _CsvRecord, cause: str, id: str = "malformed-line") -> None:
         self.left_out.extend(range(record.line, record.line + record.text.count("\n") + 1))

@@ -1,6 +1,8 @@
 """A log as lines of text, whichever way an editor or a spreadsheet saved it."""
 
 import codecs
+import re
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import closing
 
@@ -8,54 +10,62 @@ import numpy as np
 
 from tfrepair._base.errors import TfrepairError
 from tfrepair._base.progress import Advance
+from tfrepair._engine.importers.encoding import encoding_of
 from tfrepair._storage.base import StoredFile
 
 MAX_LINE = 16 << 20  # characters
 _HEAD, _CHUNK = 1 << 20, 1 << 17
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark begins this one
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_NOT_TEXT = {
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "a workbook; save it as CSV",
+    b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
 }
 
 
-def encoding_of(head: bytes) -> tuple[bytes, str, str]:
-    """The byte-order mark, the codec, and the handler that gives bad bytes back unchanged."""
-    mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
-    codec = _MARKS.get(mark, "utf-8")
-    if not mark and len(head) >= 4 and (head[0] == head[2] == 0) != (head[1] == head[3] == 0):
-        codec = "utf-16-le" if head[0] else "utf-16-be"
-    elif not mark and not head[:-3].isascii() and head.decode(errors="ignore").isascii():
-        codec = "cp1252"  # what Python and Excel write on Windows
-    return mark, codec, "surrogateescape" if codec in ("utf-8", "cp1252") else "replace"
-
-
-def decode(data: bytes) -> str:
-    mark, codec, errors = encoding_of(data[:_HEAD])
-    return data[len(mark) :].decode(codec, errors)
-
-
 class TextFile:
-    def __init__(self, file: StoredFile) -> None:
+    def __init__(self, file: StoredFile, encoding: str | None) -> None:
         self.file = file
-        self.raw_head = file.read(0, min(file.size, _HEAD))
-        self.mark, self.codec, self.errors = encoding_of(self.raw_head)
-        self.head = decode(self.raw_head)
+        head = file.read(0, min(file.size, _HEAD))
+        for start, what in _NOT_TEXT.items():
+            if head.startswith(start):
+                raise TfrepairError(f"{file.path}: it is {what}")
+        try:
+            self.encoding = encoding_of(head, encoding)
+            self.head = self.encoding.decode(head)
+        except UnicodeError as error:
+            raise TfrepairError(f"{file.path}: {error}") from None
         # Any CR before an LF stays in its line, where `csv` and `json` ignore it.
         self.newline = "\r" if "\r" in self.head and "\n" not in self.head else "\n"
+        self.first_undecoded_line: int | None = None  # known once the file has been read
+        self._checksum: int | None = None
 
     def encode(self, text: str) -> bytes:
-        return text.encode(self.codec, self.errors)
+        return text.encode(self.encoding.codec, self.encoding.errors)
 
     def chunks(self, advance: Advance | None = None) -> Iterator[str]:
-        decoder = codecs.getincrementaldecoder(self.codec)(self.errors)
-        for _, data in self._bytes():
-            yield decoder.decode(data)
-            if advance:
-                advance(len(data))
-        yield decoder.decode(b"", final=True)
+        """The text. Raises TfrepairError at the end if it is not what an earlier pass read."""
+        decoder = codecs.getincrementaldecoder(self.encoding.codec)(self.encoding.errors)
+        line, checksum = 1, 0
+        try:
+            for _, data in self._bytes():
+                chunk, checksum = decoder.decode(data), zlib.crc32(data, checksum)
+                is_watching = not (chunk.isascii() or self.first_undecoded_line)
+                if is_watching and (bad := _UNDECODED.search(chunk)):
+                    self.first_undecoded_line = line + chunk.count(self.newline, 0, bad.start())
+                line += chunk.count(self.newline)
+                yield chunk
+                if advance:
+                    advance(len(data))
+            if rest := decoder.decode(b"", final=True):
+                self.first_undecoded_line = self.first_undecoded_line or line
+                yield rest
+        except UnicodeError as error:
+            raise TfrepairError(f"{self.file.path}: {error}") from None
+        if self._checksum not in (None, checksum):
+            raise TfrepairError(f"{self.file.path}: it was rewritten while it was read; try again")
+        self._checksum = checksum
 
     def lines(self, advance: Advance | None = None) -> Iterator[tuple[list[str], bool]]:
         """Batches of lines without `newline`. Only the last is not marked as finished.
@@ -75,12 +85,16 @@ class TextFile:
                 yield lines, True
         yield [rest] if rest else [], False
 
+    def first_lines(self, most: int) -> list[str]:
+        """As many as lie in the first MiB."""
+        return self.head.split(self.newline, most)[:most]
+
     def offsets_of(self, lines: Collection[int]) -> dict[int, int]:
         """The byte at which each of these lines begins."""
         newline = self.encode(self.newline)
         unit = np.dtype(f"u{len(newline)}")
         wanted = sorted(set(lines) - {1}, reverse=True)
-        offsets, line = {1: len(self.mark)}, 2
+        offsets, line = {1: len(self.encoding.bom)}, 2
         for at, data in self._bytes():
             if not wanted:
                 break
@@ -94,5 +108,5 @@ class TextFile:
 
     def _bytes(self) -> Iterator[tuple[int, bytes]]:
         with closing(self.file.open()) as reader:
-            for at in range(len(self.mark), self.file.size, _CHUNK):
+            for at in range(len(self.encoding.bom), self.file.size, _CHUNK):
                 yield at, reader.read(at, min(_CHUNK, self.file.size - at))

@@ -19,7 +19,7 @@ from tfrepair._format.wire import delimited, varint
 TIME_AT, _STEP_AT, _CHECKSUM = 13, 22, 4  # in a record that `_record` made
 _WIDTHS = 11  # a step takes 1 to 10 bytes
 _WIDER_FROM = np.array([1 << 7 * width for width in range(1, 10)], np.uint64)
-_POINTS_AT_ONCE = 1 << 14
+_VALUES_AT_ONCE = 1 << 14
 
 
 def _record(tag: str, content: bytes, step_width: int) -> bytes:
@@ -64,20 +64,20 @@ class Encoder:
         self._events.write(version_record(self.rows + 1))
 
     def write(self, rows: LogRows) -> None:
-        for start in range(0, len(rows.points.row), _POINTS_AT_ONCE):
-            points = rows.points.take(slice(start, start + _POINTS_AT_ONCE))
-            self._events.write(self._records(rows._replace(points=points)))
+        for start in range(0, len(rows.values.row), _VALUES_AT_ONCE):
+            values = rows.values.take(slice(start, start + _VALUES_AT_ONCE))
+            self._events.write(self._records(rows._replace(values=values)))
         self._lines.write(rows.lines.tobytes())
         self.rows += len(rows.steps)
 
     def _records(self, rows: LogRows) -> bytearray:
-        points = rows.points
-        steps = rows.steps[points.row].view(np.uint64)
+        values = rows.values
+        steps = rows.steps[values.row].view(np.uint64)
         widths = np.searchsorted(_WIDER_FROM, steps, "right") + 1
-        parts = list(map(self._blanks.__getitem__, (points.tag * _WIDTHS + widths).tolist()))
-        numbers, is_number = points.number.copy(), np.ones(len(parts), bool)
-        for index in np.flatnonzero(points.other).tolist():
-            value = points.other[index]
+        parts = list(map(self._blanks.__getitem__, (values.tag * _WIDTHS + widths).tolist()))
+        numbers, is_number = values.number.copy(), np.ones(len(parts), bool)
+        for index in np.flatnonzero(values.other).tolist():
+            value = values.other[index]
             if isinstance(value, str):
                 text = value.encode(errors="backslashreplace")
                 content = _tensor(b"text", STRING, 8, text)
@@ -86,14 +86,14 @@ class Encoder:
             else:
                 numbers[index] = value
                 continue
-            parts[index] = _record(self.tags.names[points.tag[index]], content, widths[index])
+            parts[index] = _record(self.tags.names[values.tag[index]], content, widths[index])
             is_number[index] = False
 
         records = bytearray().join(parts)
         sizes = np.fromiter(map(len, parts), np.int64, len(parts))
         ends = np.cumsum(sizes)
         starts = ends - sizes
-        _put(records, starts + TIME_AT, (points.row + self.rows + 1).astype("<f8"))
+        _put(records, starts + TIME_AT, (values.row + self.rows + 1).astype("<f8"))
         _put_varints(records, starts + _STEP_AT, steps, widths)
         stored = numbers.astype("<f8") if self._exact else self._narrow(rows, numbers)
         _put(records, ends[is_number] - _CHECKSUM - stored.itemsize, stored[is_number])
@@ -103,7 +103,7 @@ class Encoder:
     def _narrow(self, rows: LogRows, numbers: NDArray[np.float64]) -> NDArray[np.float32]:
         with np.errstate(over="ignore"):
             narrowed = numbers.astype("<f4")
-        lost = rows.points.take(np.flatnonzero(np.isinf(narrowed) & np.isfinite(numbers)))
+        lost = rows.values.take(np.flatnonzero(np.isinf(narrowed) & np.isfinite(numbers)))
         for tag, line in zip(lost.tag.tolist(), rows.lines[lost.row].tolist(), strict=True):
             self.too_large.setdefault(self.tags.names[tag], line)
         return narrowed
