@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tfrepair._commands.event_reader import EventReader
     from tfrepair._commands.event_writer import EventWriter
     from tfrepair._commands.export.command import export
+    from tfrepair._commands.import_logs import import_logs
     from tfrepair._commands.inspect import inspect
     from tfrepair._commands.read import History, Series, read
     from tfrepair._commands.repair.command import repair
@@ -39,6 +40,7 @@ __all__ = [
     "Waste",
     "check",
     "export",
+    "import_logs",
     "inspect",
     "read",
     "repair",
@@ -56,6 +58,7 @@ _MODULES = {
     "_commands.inspect": ("inspect",),
     "_survey.model": ("AttemptSurvey", "RunSurvey", "Share", "Survey", "TagSurvey"),
     "_survey.waste": ("Waste",),
+    "_commands.import_logs": ("import_logs",),
     "_commands.read": ("History", "Series", "read"),
     "_commands.repair.command": ("repair",),
     "_base.report": ("Cut", "Finding", "Report", "RunReport"),

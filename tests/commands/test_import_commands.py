@@ -13,7 +13,7 @@ from support.imports import SAMPLES, places, points, saved
 from support.promises import assert_loaders_show_everything
 
 import tfrepair
-from tfrepair._commands.import_logs import import_logs
+from tfrepair import import_logs
 
 HISTORY = SAMPLES / "history.csv"
 REAL_FILES = sorted(REAL.glob("csv/*/*"))

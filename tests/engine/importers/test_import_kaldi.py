@@ -10,7 +10,7 @@ from support.imports import points
 from support.kaldi import BEGAN, job_log, progress_lines, summary, write_experiment
 
 import tfrepair
-from tfrepair._commands.import_logs import import_logs
+from tfrepair import import_logs
 from tfrepair._engine.importers.kaldi_lines import started_at
 
 
