@@ -33,11 +33,16 @@ def run_on_cluster(
     advance: Advance | None,
     passes: int = 1,
 ) -> list[Outcomes]:
-    """`job` on each family, in their order. Dask runs a job again if its worker dies."""
+    """`job` on each family, in their order.
+
+    Dask runs a job again if its worker dies, but in the end gives up on all that such workers held,
+    even on what was only queued. So those are suspects, and each gets the cluster to itself.
+    """
     distributed = require("distributed", "cluster")
     results: dict[int, Outcomes] = {}
     pending: dict[Any, list[int]] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
+    suspects: list[int] = []
     with _without_tracebacks(), _connect(distributed, address) as client:
 
         def submit(batch: list[int]) -> None:
@@ -48,15 +53,18 @@ def run_on_cluster(
 
         for batch in batches_of(range(len(families)), sizes):
             submit(batch)
-        while pending:
+        is_alone = len(families) == 1
+        while pending or suspects:
+            if not pending:
+                is_alone = True
+                submit([suspects.pop()])  # the last is the likeliest to have been only queued
             future = _next_finished(finished, client, address)
             batch = pending.pop(future)
             try:
                 results.update(zip(batch, pickle.loads(future.result()), strict=True))
             except distributed.KilledWorker:
-                if len(batch) > 1:  # the runs that shared its batch are not to blame
-                    for index in batch:
-                        submit([index])
+                if not is_alone:
+                    suspects = sorted([*suspects, *batch])
                     continue
                 cause = "every worker that took it died, perhaps for lack of memory"
                 results[batch[0]] = [failure(run, cause) for run in families[batch[0]]]
