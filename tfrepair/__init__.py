@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tfrepair._commands.inspect import inspect
     from tfrepair._commands.read import History, Series, read
     from tfrepair._commands.repair.command import repair
+    from tfrepair._commands.undo import undo
     from tfrepair._survey.model import AttemptSurvey, RunSurvey, Share, Survey, TagSurvey
     from tfrepair._survey.waste import Waste
 
@@ -44,6 +45,7 @@ __all__ = [
     "inspect",
     "read",
     "repair",
+    "undo",
     "write_fixtures",
 ]
 
@@ -61,6 +63,7 @@ _MODULES = {
     "_commands.import_logs": ("import_logs",),
     "_commands.read": ("History", "Series", "read"),
     "_commands.repair.command": ("repair",),
+    "_commands.undo": ("undo",),
     "_base.report": ("Cut", "Finding", "Report", "RunReport"),
 }
 

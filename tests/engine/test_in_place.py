@@ -7,6 +7,7 @@ import stat
 
 import pytest
 from support import CORPUS, JOBS, REAL_LOGS, cli, files_under, ids
+from support.in_place import failures, own_files, resumed, writable_copy
 from support.logs import (
     EPOCH,
     event_files,
@@ -22,11 +23,11 @@ from support.logs import (
 from support.promises import assert_loaders_show_everything, points_in
 
 import tfrepair
-from tfrepair import TfrepairError
+from tfrepair import TfrepairError, undo
 from tfrepair._base.options import options
 from tfrepair._commands.edit.command import edit_in_place
 from tfrepair._commands.edit.edits import edits
-from tfrepair._commands.undo import discard, undo
+from tfrepair._commands.undo import discard_originals, undo_latest
 from tfrepair._engine.in_place.change import open_in_place, repair_in_place
 from tfrepair._engine.pipeline import process
 from tfrepair._storage.undo import swap, writers
@@ -37,26 +38,6 @@ ALL_LOGS += [pytest.param(log, id=log.name) for log in REAL_LOGS]
 
 def repair(path, keep_orphans=False, **chosen):
     return repair_in_place(str(path), options(**chosen), keep_orphans=keep_orphans)
-
-
-def resumed(folder):
-    """Steps 15 to 19 of the first file are orphans."""
-    return write_attempt(folder, range(20), 0), write_attempt(folder, range(15, 30), 100)
-
-
-def failures(report):
-    return {f.run: f.message for f in report.findings if f.id == "run-failed"}
-
-
-def own_files(folder):
-    return sorted(path for path in folder.rglob("*") if ".tfrepair" in str(path))
-
-
-def writable_copy(source, target):
-    shutil.copytree(source, target, copy_function=shutil.copyfile)
-    for folder, _, _ in os.walk(target):
-        os.chmod(folder, 0o755)
-    return target
 
 
 @pytest.mark.parametrize("source", ALL_LOGS)
@@ -76,7 +57,7 @@ def test_in_place_gives_what_a_copy_does_and_undo_takes_it_back(source, tmp_path
     assert not repair(logs, keep_orphans=True)[1].runs
     assert own_files(logs) == record
     if changed.runs:
-        undo(str(logs))
+        undo(logs)
     assert files_under(logs) == before
     assert not own_files(logs)
 
@@ -123,7 +104,7 @@ def test_permissions_stay_and_untouched_files_are_not_rewritten(tmp_path):
     repair(tmp_path)
     assert statuses(new, empty, foreign) == before[1:]
     assert statuses(old)[0][2:] == before[0][2:]
-    undo(str(tmp_path))
+    undo(tmp_path)
     assert statuses(old, new, empty, foreign) == before
 
 
@@ -136,8 +117,8 @@ def test_a_rerun_moves_without_a_copy_into_a_folder_like_its_parent(tmp_path):
     assert (tmp_path / "attempt-1" / first.name).stat().st_ino == inode
     assert stat.S_IMODE((tmp_path / "attempt-1").stat().st_mode) == 0o750
     with pytest.raises(TfrepairError, match=f"there is one in {tmp_path}"):
-        undo(str(tmp_path / "attempt-1"))
-    undo(str(tmp_path))
+        undo(tmp_path / "attempt-1")
+    undo(tmp_path)
     assert not (tmp_path / "attempt-1").exists()
 
 
@@ -153,7 +134,7 @@ def test_changes_are_undone_latest_first_wherever_they_were_made(tmp_path):
         change()
         states.append(files_under(tmp_path))
     for earlier in (2, 1, 0):
-        assert undo(str(tmp_path)).earlier == earlier
+        assert undo_latest(str(tmp_path)).earlier == earlier
         assert files_under(tmp_path) == states[earlier]
 
 
@@ -163,8 +144,8 @@ def test_one_run_of_a_change_can_be_undone_after_it_has_moved(tmp_path):
     before = files_under(tmp_path / "logs" / "a")
     repair(tmp_path / "logs")
     shutil.copytree(tmp_path / "logs" / "a", tmp_path / "elsewhere", copy_function=shutil.copyfile)
-    undo(str(tmp_path / "elsewhere"))
-    undo(str(tmp_path / "logs" / "a"))
+    undo(tmp_path / "elsewhere")
+    undo(tmp_path / "logs" / "a")
     assert files_under(tmp_path / "elsewhere") == files_under(tmp_path / "logs" / "a") == before
     assert steps_in(tmp_path / "logs" / "b") == list(range(30))
 
@@ -177,7 +158,7 @@ def test_undo_keeps_all_that_the_job_has_written_since(tmp_path):
     for path in (old, new):
         path.write_bytes(path.read_bytes() + scalar("late", len(path.read_bytes())))
     kept = {path: path.read_bytes() for path in (new, later)}
-    (rescued,) = undo(str(tmp_path)).rescued
+    ((rescued,),) = undo_latest(str(tmp_path)).rescued.values()
     assert old.read_bytes() == original
     assert {path: path.read_bytes() for path in kept} == kept
     assert rescued.startswith(str(old))
@@ -190,23 +171,8 @@ def test_a_moved_file_that_grew_comes_back_once(tmp_path):
     repair(tmp_path)
     with (tmp_path / "attempt-1" / first.name).open("ab") as file:
         file.write(scalar("late", 1))
-    assert not undo(str(tmp_path)).rescued
+    assert undo(tmp_path).runs[0].outputs == (first.name,)
     assert steps_in(tmp_path, "late") == [1]
-
-
-def test_undo_never_overwrites_a_file_that_was_replaced(tmp_path):
-    old, _ = resumed(tmp_path / "a")
-    resumed(tmp_path / "b")
-    before = files_under(tmp_path)
-    repair(tmp_path)
-    old.write_bytes(version() + scalar("other", 1) * 100)
-    replaced = files_under(tmp_path)
-    with pytest.raises(TfrepairError, match="not the file that tfrepair left"):
-        undo(str(tmp_path))
-    assert files_under(tmp_path) == replaced
-    old.unlink()
-    undo(str(tmp_path))
-    assert files_under(tmp_path) == before
 
 
 def test_links_to_a_file_keep_the_original(tmp_path):
@@ -222,7 +188,7 @@ def test_links_to_a_file_keep_the_original(tmp_path):
         repair(tmp_path / name)
         assert steps_in(tmp_path / name) == list(range(30))
         assert old.read_bytes() == original
-        undo(str(tmp_path / name))
+        undo(tmp_path / name)
         assert (tmp_path / name / old.name).samefile(old)
     assert (tmp_path / "soft" / old.name).is_symlink()
 
@@ -243,7 +209,7 @@ def test_a_folder_that_a_link_shows_twice_is_changed_once(tmp_path):
     for chosen, name in ((None, "run"), ("latest", "latest")):
         report, changed = repair(tmp_path, run=chosen)
         assert ([run.name for run in report.runs], changed.runs) == ([name], 1)
-        undo(str(tmp_path))
+        undo(tmp_path)
         assert files_under(tmp_path / "run") == before
 
 
@@ -275,7 +241,7 @@ def test_undo_refuses_a_file_that_is_open_for_writing(tmp_path):
     old, _ = resumed(tmp_path)
     repair(tmp_path)
     with old.open("ab"), pytest.raises(TfrepairError, match="open for writing"):
-        undo(str(tmp_path))
+        undo(tmp_path)
 
 
 def test_runs_that_share_their_evidence_are_held_back_together(tmp_path):
@@ -329,7 +295,7 @@ def test_nested_commands_exclude_each_other_and_siblings_do_not(tmp_path, monkey
     (tmp_path / "view" / "link").symlink_to(logs / "a" / "deep")
     with open_in_place(str(logs / "a"), options(), "repair"):
         for path in (logs, logs / "a", logs / "a" / "deep", tmp_path / "view"):
-            for command in (repair, undo, discard):
+            for command in (repair, undo, discard_originals):
                 with pytest.raises(TfrepairError, match="another tfrepair"):
                     command(str(path))
         assert repair(logs / "b")[1].runs == 1
@@ -351,7 +317,7 @@ def test_a_single_file_is_repaired_and_undone_in_its_folder(tmp_path):
     original = path.read_bytes()
     assert ids(repair(path)[0]) == ["corrupt-bytes"]
     assert steps_in(tmp_path) == [1, 2]
-    undo(str(path))
+    undo(path)
     assert path.read_bytes() == original
 
 

@@ -15,8 +15,8 @@ from itertools import count
 from pathlib import Path
 
 import tfrepair
+from tfrepair import undo
 from tfrepair._base.options import options
-from tfrepair._commands.undo import discard, undo
 from tfrepair._engine.in_place.change import repair_in_place
 
 CHANGING = {"rename", "mkdir", "rmdir", "remove", "link", "chmod", "chown", "setxattr", "truncate"}
@@ -29,7 +29,11 @@ def repair(logs):
         raise tfrepair.TfrepairError("a run failed")
 
 
-COMMANDS = {"repair": repair, "undo": lambda p: undo(str(p)), "discard": lambda p: discard(str(p))}
+def discard(logs):
+    undo(logs, discard=True)
+
+
+COMMANDS = {"repair": repair, "undo": undo, "discard": discard}
 
 
 def snapshot(logs):

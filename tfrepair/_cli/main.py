@@ -12,7 +12,14 @@ import typer
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.version import VERSION
 from tfrepair._cli.old_flags import modernise
-from tfrepair._cli.terminal import INTERRUPTED, NOTHING_DONE, say
+from tfrepair._cli.terminal import (
+    INTERRUPTED,
+    NOTHING_DONE,
+    SOME_FAILED,
+    UnshownError,
+    say,
+    show_on_stderr,
+)
 
 # Each command's module has a function `command`. Only the one that is run gets imported.
 COMMANDS = {
@@ -28,6 +35,7 @@ COMMANDS = {
     "merge": "merge",
     "watch": "watch",
 }
+_WRITE_THEN_REPORT = {"repair", "undo", "export", "fixtures", "import", "edit", "merge"}
 
 
 def _show_version(wanted: bool) -> None:
@@ -82,6 +90,13 @@ def main() -> None:
     try:
         arguments = modernise(sys.argv[1:])
         build_app(arguments[0] if arguments else None)(arguments, prog_name="tfrepair")
+    except UnshownError as error:
+        if arguments[0] not in _WRITE_THEN_REPORT or "--dry-run" in arguments:
+            say(f"error: {explain(error)}")
+            sys.exit(NOTHING_DONE)
+        show_on_stderr(error.text)
+        say(f"error: {explain(error)}; the command did its work, and its report is above")
+        sys.exit(SOME_FAILED)
     except (TfrepairError, OSError, MemoryError) as error:
         say(f"error: {explain(error)}")
         sys.exit(NOTHING_DONE)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from time import monotonic
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 import typer
 
@@ -18,18 +18,37 @@ _QUIET_SECONDS = 0.1  # a quick job is done before rich could be imported
 _REDRAW_SECONDS = 0.08
 
 
+class UnshownError(OSError):
+    """Standard output did not take `text`."""
+
+    def __init__(self, cause: OSError, text: str) -> None:
+        super().__init__(cause.errno, cause.strerror, "standard output")
+        self.text = text
+
+
 def say(message: str) -> None:
-    print(f"tfrepair: {printable(message)}", file=sys.stderr)
+    show_on_stderr(f"tfrepair: {printable(message)}")
+
+
+def show_on_stderr(text: str) -> None:
+    """With nowhere left to report a failure, it must at least not change the exit code."""
+    _print(text, sys.stderr)
 
 
 def show(text: str) -> None:
     """Print a result. If the reader has gone, as with `| head`, the exit code still tells."""
+    error = _print(text, sys.stdout)
+    if error and not isinstance(error, BrokenPipeError):
+        raise UnshownError(error, text)
+
+
+def _print(text: str, stream: TextIO) -> OSError | None:
     try:
-        print(text, flush=True)
+        print(text, file=stream, flush=True)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise OSError(error.errno, error.strerror, "standard output") from None
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or the flush at exit fails too
+        return error
+    return None
 
 
 def show_json(value: Any) -> None:

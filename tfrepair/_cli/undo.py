@@ -4,7 +4,7 @@ import typer
 
 from tfrepair._base.words import byte_size, counted
 from tfrepair._cli.terminal import paint, show
-from tfrepair._commands.undo import Undone, discard, undo
+from tfrepair._commands.undo import Undone, discard_originals, undo_latest
 
 
 def command(
@@ -20,9 +20,9 @@ def command(
 ) -> None:
     """Restore what the last --in-place replaced. Run it again to go further back."""
     if not discard_all:
-        show("\n".join(_describe(undo(path))))
+        show("\n".join(_describe(undo_latest(path))))
         return
-    changes, freed = discard(path)
+    changes, freed = discard_originals(path)
     done = f"Discarded the originals of {counted(changes, 'change')}, freeing {byte_size(freed)}."
     show(done if changes else "There is no undo record to discard.")
 
@@ -35,9 +35,8 @@ def _describe(undone: Undone) -> list[str]:
         lines = [f"Undid the {paint(records[0].command)} of {runs}: restored {files}."]
     else:
         lines = ["Rolled back a change whose command had been interrupted."]
-    lines += (
-        f"What the job had appended since is now in {paint(name)}." for name in undone.rescued
-    )
+    for names in undone.rescued.values():
+        lines += (f"What was written since is now in {paint(name)}." for name in names)
     if undone.earlier:
         lines.append(f"{counted(undone.earlier, 'earlier change')} can still be undone.")
     return lines

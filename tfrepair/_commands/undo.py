@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._base.options import PathLike
+from tfrepair._base.report import Report, RunReport
 from tfrepair._storage.output.locks import no_interrupts
 from tfrepair._storage.undo import record as records
 from tfrepair._storage.undo import swap
 from tfrepair._storage.undo.record import DONE, ORIGINAL, UNDO_FOLDER, Record
-from tfrepair._storage.undo.tree import locked_folders
+from tfrepair._storage.undo.tree import locked_folders, top_of
 from tfrepair._storage.undo.writers import writers_of
 
 
 class Undone(NamedTuple):
     records: list[Record]  # empty if an interrupted command was rolled back instead
-    rescued: list[str]  # new files that hold what a job had appended
+    rescued: dict[Record, list[str]]  # new files that hold what a job had written since
     earlier: int  # changes that can still be undone
 
 
@@ -26,25 +28,44 @@ class Discarded(NamedTuple):
     freed_bytes: int
 
 
-def undo(path: str) -> Undone:
-    """Undo the latest change to the runs under `path`, in all of them or in none."""
+def undo(path: PathLike, *, discard: bool = False) -> Report:
+    """Take back the latest in-place change to the runs under `path`, in all of them or in none.
+
+    The report lists the restored runs: `files` counts the originals that are back, and `outputs`
+    names them, with any file that keeps what a job had written since. Raises TfrepairError if
+    there is nothing to undo, or a job is still writing. `discard` restores nothing, and deletes
+    all kept originals to free their space.
+    """
+    path = os.fspath(path)
+    if discard:
+        discard_originals(path)
+        return Report((), ())
+    undone = undo_latest(path)
+    top = top_of(path)
+    runs = (
+        _describe(record, undone.rescued.get(record, ()), path, top) for record in undone.records
+    )
+    return Report(tuple(runs), ())
+
+
+def undo_latest(path: str) -> Undone:
     with locked_folders(path) as folders:
         _done_in(folders)  # a newer format must be refused before anything is settled by our rules
-        rolled_back = swap.settle(folders).rolled_back
+        _, rolled_back, rescued = swap.settle(folders)
         done = _done_in(folders)
         changes = {record.change for record in done}
         # Running a killed undo again must not go on to undo the change before.
         if rolled_back and max(rolled_back) > max(changes, default=0):
-            return Undone([], [], len(changes))
+            return Undone([], rescued, len(changes))
         if not done:
             raise TfrepairError(_why_nothing(path))
         latest = [record for record in done if record.change == max(changes)]
         _refuse_unsafe(latest)
         with no_interrupts():
-            return Undone(latest, _restore(latest), len(changes) - 1)
+            return Undone(latest, rescued | _restore(latest), len(changes) - 1)
 
 
-def discard(path: str) -> Discarded:
+def discard_originals(path: str) -> Discarded:
     """Delete every undo record under `path`. The logs stay as they are."""
     with locked_folders(path) as folders:
         swap.settle(folders)
@@ -63,6 +84,15 @@ def discard(path: str) -> Discarded:
         return Discarded(len({change for change, _ in homes}), freed)
 
 
+def _describe(record: Record, rescued: Sequence[str], path: str, top: str) -> RunReport:
+    def name_of(location: str) -> str:
+        return Path(os.path.relpath(location, top)).as_posix()
+
+    outputs = sorted(map(name_of, (*map(record.beside, record.originals), *rescued)))
+    files = len(record.originals)
+    return RunReport(path, name_of(record.folder), files, 0, 0, 0, (), tuple(outputs))
+
+
 def _done_in(folders: Sequence[str]) -> list[Record]:
     return [record for folder in folders for record in records.done_in(folder)]
 
@@ -77,20 +107,23 @@ def _refuse_unsafe(latest: Sequence[Record]) -> None:
     for record in latest:
         for index, name in enumerate(record.originals):
             if not os.path.lexists(slot := record.original_slot(index)):
-                raise TfrepairError(f"{slot}: the original of {name} is gone; nothing was undone")
-        swap.refuse_obstacles(record)
-    written = (record.beside(file.name) for record in latest for file in record.written)
-    for reason in writers_of(written).values():
+                raise TfrepairError(
+                    f"{slot}: the original of {name} is gone, so nothing was undone; to leave "
+                    f"this run as it is and undo the others, move {record.home} out of the logs"
+                )
+    sizes = {record.beside(file.name): file.size for record in latest for file in record.written}
+    idle = {at for at, size in sizes.items() if os.path.exists(at) and os.path.getsize(at) == size}
+    originals = (record.beside(name) for record in latest for name in record.originals)
+    for reason in writers_of([*sizes, *originals], idle).values():
         raise TfrepairError(reason)
 
 
-def _restore(latest: Sequence[Record]) -> list[str]:
+def _restore(latest: Sequence[Record]) -> dict[Record, list[str]]:
     try:
         for record in latest:
             swap.mark_unfinished(record, DONE)
-        for record in latest:
-            swap.swap_out(record)
-        return [name for record in latest for name in swap.forget(record)]
+        moved = {record: swap.swap_out(record) for record in latest}
+        return {record: moved[record] + swap.forget(record) for record in latest}
     except (OSError, TfrepairError) as error:
         raise TfrepairError(
             f"{explain(error)}; no data is lost, but the undo is unfinished: run it again"

@@ -12,6 +12,7 @@ from tfrepair._base.options import (
 )
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
+from tfrepair._engine.in_place.choice import check_choice
 from tfrepair._engine.inputs import is_imported, open_runs
 from tfrepair._engine.publishing import write_runs
 
@@ -22,29 +23,45 @@ if TYPE_CHECKING:
 @reads_logs
 def repair(
     path: PathLike,
-    out: PathLike,
+    out: PathLike | None = None,
     *,
+    in_place: bool = False,
     overwrite: bool = False,
     dry_run: bool = False,
     keep_orphans: bool = False,
+    html: PathLike | None = None,
     progress: Progress | None = None,
     **shared: "Unpack[SharedOptions]",
 ) -> Report:
-    """Write the true history of the logs under `path` to the folder `out`.
+    """Write the true history of the logs under `path` to the folder `out`, or `in_place`.
 
     The report describes the input. A run that cannot be read or written gets a `run-failed`
     finding and stops no other. Raises TfrepairError, with nothing written, if there are no logs
-    or `out` is refused. `keep_orphans` puts each orphaned tail in a child run `orphans-N`.
+    or `out` is refused. `keep_orphans` puts each orphaned tail in a child run `orphans-N`. `html`
+    names a page that draws each curve before and after. `undo` takes back a change in place.
     """
     chosen = options(**shared)
     path = os.fspath(path)
+    check_choice(path, out, in_place, dry_run)
+    if html is not None:
+        from tfrepair._survey.page import write_page
+
+        write_page(path, os.fspath(html), options=chosen, progress=progress)
+    if in_place and not dry_run:
+        from tfrepair._engine.in_place.change import log_notes, repair_in_place
+
+        report, changed = repair_in_place(
+            path, chosen, keep_orphans=keep_orphans, progress=progress
+        )
+        log_notes(changed.notes)
+        return report
     if is_imported(path):
         if keep_orphans:
             raise TfrepairError(f"{path}: --keep-orphans works only on event files")
         from tfrepair._commands.repair.tables import repair_csv
 
         return repair_csv(
-            path, out, options=chosen, overwrite=overwrite, dry_run=dry_run, progress=progress
+            path, out or "", options=chosen, overwrite=overwrite, dry_run=dry_run, progress=progress
         )
     with open_runs(path, chosen, progress) as runs:
         return write_runs(

@@ -4,6 +4,7 @@ with open_in_place(path, options, "repair") as place:
     outcomes = place.commit(process(place.runs, options, place.stage))
 """
 
+import logging
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,8 +16,8 @@ from tfrepair._base.options import Options
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
 from tfrepair._base.words import counted, quoted
+from tfrepair._engine.in_place.choice import refuse_elsewhere
 from tfrepair._engine.in_place.stage import StageRun, folder_of
-from tfrepair._engine.inputs import is_imported
 from tfrepair._engine.outcome import Outcome, failure, report_of
 from tfrepair._engine.pipeline import families_of, process
 from tfrepair._engine.tasks import process_with_orphans
@@ -49,11 +50,6 @@ def repair_in_place(
     return report_of(outcomes), place.changed
 
 
-def refuse_elsewhere(path: str) -> None:
-    if is_imported(on_disk(path)):
-        raise TfrepairError(f"{path}: --in-place works only on event files; use -o OUT")
-
-
 @contextmanager
 def open_in_place(path: str, options: Options, command: str) -> Iterator["InPlace"]:
     """Settles what an interrupted command left. Nothing else changes unless `commit` is called."""
@@ -72,11 +68,19 @@ def open_in_place(path: str, options: Options, command: str) -> Iterator["InPlac
                 swap.settle(folders)
 
 
+def log_notes(notes: Iterable[str]) -> None:
+    """For callers in Python, who see no terminal."""
+    for note in notes:
+        logging.getLogger("tfrepair").warning("%s", note)
+
+
 def notes_on(settled: swap.Settled) -> Iterator[str]:
     if settled.completed:
         yield "an earlier in-place command had been interrupted; the change is now complete"
     if settled.rolled_back:
         yield "an earlier in-place command had been interrupted; the change is now rolled back"
+    for names in settled.rescued.values():
+        yield from (f"what a job wrote meanwhile is in {name}" for name in names)
 
 
 def _distinct(runs: list[Run], options: Options) -> list[Run]:

@@ -41,8 +41,7 @@ def whole_files(
             open(drafts[-1], "xb").close()
         yield list(drafts)
         for draft in drafts if synced else ():
-            with open(draft, "ab") as file:
-                sync(file.fileno())
+            sync_file(draft)
         with no_interrupts():
             for draft, path in zip(drafts, paths, strict=True):
                 os.replace(draft, path)
@@ -82,12 +81,15 @@ def sync(descriptor: int) -> None:
             raise
 
 
-def sync_folder(folder: str) -> None:
-    """Make the names in a folder survive a power cut."""
-    if sys.platform == "win32":
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_file(path: str) -> None:
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
     try:
         sync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_folder(folder: str) -> None:
+    """Make the names in a folder survive a power cut."""
+    if sys.platform != "win32":
+        sync_file(folder)

@@ -105,7 +105,8 @@ def load(folder: str, path: str) -> Record:
         pass
     raise TfrepairError(
         f"{path}: the undo record is damaged; the files named {ORIGINAL}N under "
-        f"{os.path.join(folder, UNDO_FOLDER)} are the originals"
+        f"{os.path.join(folder, UNDO_FOLDER)} are the originals. "
+        "Move the record out of the logs, and try again"
     )
 
 

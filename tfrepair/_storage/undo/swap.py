@@ -10,17 +10,20 @@ Files only ever move by rename, never over another file, and every step can be r
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from os.path import lexists
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._format.file_names import writer_of
 from tfrepair._format.rewrite import version_record
-from tfrepair._storage.output.whole import sync_folder
+from tfrepair._format.scanner import scan_whole
+from tfrepair._storage.output.whole import sync_file, sync_folder
 from tfrepair._storage.runs import UNFINISHED
 from tfrepair._storage.undo import record as records
 from tfrepair._storage.undo.files import make_folder, new_file, remove_if_empty
 from tfrepair._storage.undo.record import DONE, ORIGINAL, UNDO_FOLDER, Record
+
+_PIECE = 4 << 20
 
 
 class Settled(NamedTuple):
@@ -28,6 +31,7 @@ class Settled(NamedTuple):
 
     completed: set[int]
     rolled_back: set[int]
+    rescued: dict[Record, list[str]]  # files that hold what a job wrote meanwhile
 
 
 def mark_unfinished(record: Record, list_name: str) -> None:
@@ -52,31 +56,23 @@ def swap_in(record: Record) -> None:
     _sync(record)
 
 
-def swap_out(record: Record) -> None:
-    refuse_obstacles(record)
+def swap_out(record: Record) -> list[str]:
+    """Returns the new names of files that someone else had put in the way of the originals."""
+    for slot, path in list(_brought_back(record)):
+        sync_file(path)
+        os.unlink(slot)
     for index in list(_in_their_places(record)):
         os.rename(record.beside(record.written[index].name), record.written_slot(index))
+    moved = []
     for index, name in enumerate(record.originals):
         if lexists(record.original_slot(index)):
-            _move(record.original_slot(index), record.beside(name))
+            if lexists(path := record.beside(name)):
+                names = (f"{_since(record, name)}-{number}" for number in count(1))
+                moved.append(next(free for free in names if not lexists(free)))
+                os.rename(path, moved[-1])
+            _move(record.original_slot(index), path)
     _sync(record)
-
-
-def refuse_obstacles(record: Record) -> None:
-    """Swapping back must not cost a file that someone else has put in the way."""
-    ours = set()
-    for index in _in_their_places(record):
-        file = record.written[index]
-        if not file.begins(record.beside(file.name)):
-            raise _in_the_way(record.beside(file.name))
-        ours.add(file.name)
-    for index, name in enumerate(record.originals):
-        if (
-            name not in ours
-            and lexists(record.original_slot(index))
-            and lexists(record.beside(name))
-        ):
-            raise _in_the_way(record.beside(name))
+    return moved
 
 
 def forget(record: Record) -> list[str]:
@@ -93,15 +89,18 @@ def settle(folders: Sequence[str]) -> Settled:
     unfinished = [record for folder in folders if (record := records.unfinished_in(folder))]
     homes = [(folder, change) for folder in folders for change in records.changes_in(folder)]
     done = {change for folder, change in homes if _is_done(folder, change)}
-    settled = Settled(set(), set())
+    settled = Settled(set(), set(), {})
     for record in unfinished:
-        (swap_in if record.change in done else swap_out)(record)
+        if record.change in done:
+            swap_in(record)
+        else:
+            settled.rescued[record] = swap_out(record)
     for record in unfinished:
         if record.change in done:
             mark_done(record)
             settled.completed.add(record.change)
         else:
-            forget(record)
+            settled.rescued[record] += forget(record)
             settled.rolled_back.add(record.change)
     for folder, change in homes:
         if not _is_done(folder, change) and _clear(folder, change) and change not in done:
@@ -126,12 +125,24 @@ def _clear(folder: str, change: int) -> bool:
     return True
 
 
+def _brought_back(record: Record) -> Iterator[tuple[str, str]]:
+    """The slots and places of originals that are in the run again, as after an rsync."""
+    written = {file.name: file for file in record.written}
+    for index, name in enumerate(record.originals):
+        slot, path = record.original_slot(index), record.beside(name)
+        if _starts_with(path, slot):
+            # Our own file can start with the original too: an empty one, or a partial copy.
+            ours = written.get(name)
+            if not (ours and ours.size >= os.path.getsize(slot) and ours.begins(path)):
+                yield slot, path
+
+
 def _in_their_places(record: Record) -> Iterator[int]:
     """The written files that are in the run. A name whose original is back holds that instead."""
     back = {name for i, name in enumerate(record.originals) if not lexists(record.original_slot(i))}
     for index, file in enumerate(record.written):
         is_out = not lexists(record.written_slot(index))
-        if is_out and file.name not in back and lexists(record.beside(file.name)):
+        if is_out and file.name not in back and file.begins(record.beside(file.name)):
             yield index
 
 
@@ -143,13 +154,11 @@ def _rescue_appended(record: Record) -> Iterator[str]:
             continue
         if _is_among(slot, map(record.beside, record.originals)):
             continue  # it was only renamed, so the original has grown with it
-        target, draft = (
-            record.beside(f"{file.name}.since-{record.change}"),
-            record.inside("appended"),
-        )
+        target, draft = _since(record, file.name), record.inside("appended")
         if not lexists(target):
             with open(slot, "rb") as grown, new_file(draft, like=slot) as rest:
-                rest.write(version_record(writer_of(file.name).time % 10**10))
+                grown.seek(file.size)
+                rest.write(version_record(_first_time(grown) or os.path.getmtime(slot)))
                 grown.seek(file.size)
                 shutil.copyfileobj(grown, rest)
             os.rename(draft, target)
@@ -159,21 +168,36 @@ def _rescue_appended(record: Record) -> Iterator[str]:
         remove_if_empty(folder)
 
 
+def _since(record: Record, name: str) -> str:
+    return record.beside(f"{name}.since-{record.change}")
+
+
+def _first_time(file: BinaryIO) -> float | None:
+    """Files are put in order by their header's time, which must follow the original's records."""
+    times = (batch.first_time for _, batch in scan_whole(file.read(_PIECE), 0) if batch.records)
+    return next(times, None)
+
+
+def _starts_with(path: str, original: str) -> bool:
+    if any(os.path.islink(each) or not os.path.isfile(each) for each in (path, original)):
+        return False
+    if os.path.getsize(path) < os.path.getsize(original):
+        return False
+    with open(path, "rb") as file, open(original, "rb") as start:
+        while piece := start.read(_PIECE):
+            if file.read(len(piece)) != piece:
+                return False
+    return True
+
+
 def _is_among(path: str, others: Iterable[str]) -> bool:
     return any(os.path.exists(other) and os.path.samefile(path, other) for other in others)
 
 
 def _move(slot: str, path: str) -> None:
     if lexists(path):
-        raise _in_the_way(path)
+        raise TfrepairError(f"{path}: a job made it while files were being moved")
     os.rename(slot, path)
-
-
-def _in_the_way(path: str) -> TfrepairError:
-    return TfrepairError(
-        f"{path}: this is not the file that tfrepair left here, so it will not be replaced; "
-        "move it out of the folder, and try again"
-    )
 
 
 def _children(record: Record) -> list[str]:

@@ -14,6 +14,7 @@ from tfrepair._storage.output.locks import lock_folder
 
 # The workers of a killed command hold its locks until they notice, which takes a moment.
 _PATIENCE_SECONDS = 1.0
+_MAX_LOCKS = 100  # macOS gives a process 256 descriptors
 
 
 def on_disk(path: str) -> str:
@@ -25,22 +26,26 @@ def on_disk(path: str) -> str:
     return urls.local_path(path)
 
 
+def top_of(path: str) -> str:
+    """`path` on the disk or, for an event file, the folder that holds it."""
+    path = on_disk(path)
+    # The file itself may be missing: an earlier change can have renamed it.
+    is_file = is_event_file(os.path.basename(path)) and not os.path.isdir(path)
+    return LocalStore().split(path)[0] if is_file else path
+
+
 @contextmanager
 def locked_folders(path: str) -> Iterator[list[str]]:
-    """The folders under `path`, each once; or, for an event file, the folder that holds it.
+    """The folders under `path`, each once; for an event file, only the folder that holds it.
 
     The top is locked exclusively and all above it shared, so nested commands exclude each other
     and siblings do not. No lock file is made, and the kernel unlocks for a killed process.
     """
-    path = on_disk(path)
-    store = LocalStore()
-    # The file itself may be missing: an earlier change can have renamed it.
-    is_file = is_event_file(os.path.basename(path)) and not os.path.isdir(path)
-    top = store.split(path)[0] if is_file else path
+    path, top, store = on_disk(path), top_of(path), LocalStore()
     if not store.is_folder(top):
         raise TfrepairError(f"{path}: only a folder or an event file can be changed; use -o OUT")
     folders: dict[str, str] = {}
-    for folder in store.walk(top, lambda _, name: False, not is_file):
+    for folder in store.walk(top, lambda _, name: False, recurse=top == path):
         if not folder.failure and not folder.skipped:
             location = store.join(top, folder.name)
             folders.setdefault(os.path.realpath(location), location)
@@ -65,13 +70,22 @@ def _lock_patiently(locks: ExitStack, folders: Iterable[str], busy: str) -> None
 
 
 def _lock(locks: ExitStack, folders: Iterable[str], busy: str) -> None:
-    """Symbolic links can lead out of the tree, so there may be several tops."""
+    """Symbolic links can lead out of the tree, so there may be several tops.
+
+    Each lock costs a descriptor. Where that would be too many, folders above the tops stand in.
+    """
+    tops = _tops_of(map(Path, folders))
+    while len(tops) + len(above := {p for top in tops for p in top.parents}) > _MAX_LOCKS:
+        deepest = max(len(top.parts) for top in tops)
+        tops = _tops_of(top.parent if len(top.parts) == deepest else top for top in tops)
+    for folder in (*above, *tops):
+        with suppress(PermissionError):
+            locks.enter_context(lock_folder(str(folder), busy, shared=folder in above))
+
+
+def _tops_of(folders: Iterable[Path]) -> list[Path]:
     tops: list[Path] = []
-    for folder in sorted(map(Path, folders)):
+    for folder in sorted(folders):
         if not tops or not folder.is_relative_to(tops[-1]):
             tops.append(folder)
-    for above in {parent for top in tops for parent in top.parents}:
-        with suppress(PermissionError):
-            locks.enter_context(lock_folder(str(above), busy, shared=True))
-    for top in tops:
-        locks.enter_context(lock_folder(str(top), busy))
+    return tops
