@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from tfrepair._commands.export.command import export
     from tfrepair._commands.import_logs import import_logs
     from tfrepair._commands.inspect import inspect
-    from tfrepair._commands.read import History, Series, read
+    from tfrepair._commands.read.command import read
+    from tfrepair._commands.read.history import History
+    from tfrepair._commands.read.series import Series
     from tfrepair._commands.repair.command import repair
     from tfrepair._commands.undo import undo
     from tfrepair._survey.model import AttemptSurvey, RunSurvey, Share, Survey, TagSurvey
@@ -61,7 +63,9 @@ _MODULES = {
     "_survey.model": ("AttemptSurvey", "RunSurvey", "Share", "Survey", "TagSurvey"),
     "_survey.waste": ("Waste",),
     "_commands.import_logs": ("import_logs",),
-    "_commands.read": ("History", "Series", "read"),
+    "_commands.read.command": ("read",),
+    "_commands.read.history": ("History",),
+    "_commands.read.series": ("Series",),
     "_commands.repair.command": ("repair",),
     "_commands.undo": ("undo",),
     "_base.report": ("Cut", "Finding", "Report", "RunReport"),

@@ -1,7 +1,7 @@
 """Reads an imported log as plain Python values, which compare and print well."""
 
 from support import CORPUS
-from tfrepair._commands.read import read
+from tfrepair import read
 
 SAMPLES = CORPUS / "imports"
 

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pyarrow.parquet
 from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from support.logs import EPOCH, record
@@ -55,3 +56,11 @@ def tensor(tag, step, items, plugin="scalars", content=b""):
         value.metadata.plugin_data.plugin_name = plugin
         value.metadata.plugin_data.content = content
     return record(event)
+
+
+def hparams(**settings):
+    data = HParamsPluginData()
+    for name, setting in settings.items():
+        field = {bool: "bool_value", str: "string_value"}.get(type(setting), "number_value")
+        setattr(data.session_start_info.hparams[name], field, setting)
+    return tensor("_hparams_/session_start_info", 0, [], "hparams", data.SerializeToString())

@@ -34,6 +34,9 @@ class Selection(NamedTuple):
     tags: tuple[str, ...] = ()  # globs; none selects every tag
     all_hparams: bool = False  # whatever the globs
 
+    def matches(self, tag: str) -> bool:
+        return not self.tags or matches_any(tag, self.tags)
+
 
 class HistogramPoints(NamedTuple):
     tags: list[str]
@@ -68,7 +71,7 @@ class Contents:
         self.sizes: Counter[str] = Counter()  # each tag's values, of whatever kind
         for raw, tally in output.tallies().items():
             tag = spell(raw)
-            matches = not selection.tags or matches_any(tag, selection.tags)
+            matches = selection.matches(tag)
             self.matched |= matches
             self.sizes[tag] += tally.points
             if tag.startswith("_hparams_/"):

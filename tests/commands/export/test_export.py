@@ -12,10 +12,9 @@ from support import CORPUS, JOBS, REAL_LOGS, files_under, ids, name_of
 from support.cli import tfrepair
 from support.loaders import by_rust_server
 from support.logs import image, runs_under, scalar, values_in, version, write_file
-from support.tables import FORMATS, rows_in, same, tensor
+from support.tables import FORMATS, hparams, rows_in, same, tensor
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.distribution.compressor import compress_histogram, compress_histogram_proto
-from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.util.tensor_util import make_ndarray
 
 from tfrepair import TfrepairError, check, export, repair
@@ -216,14 +215,6 @@ def test_a_malformed_value_is_reported_and_costs_only_itself(tmp_path, to):
     left_out = {(finding.id, finding.tag, finding.count) for finding in report.findings}
     assert left_out == {("malformed-value", "h", 2), ("malformed-value", "pair", 1)}
     assert rows_in(tmp_path / f"out/scalars.{to}")[0]["loss"] == 1
-
-
-def hparams(**settings):
-    data = HParamsPluginData()
-    for name, setting in settings.items():
-        field = {bool: "bool_value", str: "string_value"}.get(type(setting), "number_value")
-        setattr(data.session_start_info.hparams[name], field, setting)
-    return tensor("_hparams_/session_start_info", 0, [], "hparams", data.SerializeToString())
 
 
 @pytest.mark.parametrize("to", FORMATS)

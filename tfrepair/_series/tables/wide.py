@@ -31,6 +31,11 @@ def aligned(by_step: Iterable[Scalars], tags: int) -> Iterator[TablePart]:
             yield from _parts_of_one_step(step, chain(head, batches), tags)  # noqa: B031
 
 
+def aligned_in_memory(points: Scalars, tags: int) -> TablePart:
+    """The same rows in one part, from at least one point, in any order of steps."""
+    return _part_of(_in_order(points, points["step"])[0], tags)
+
+
 def _part_of(points: Scalars, tags: int) -> TablePart:
     """The points are in order of step."""
     starts = _starts(points["step"])

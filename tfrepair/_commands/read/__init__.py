@@ -1,0 +1,1 @@
+"""`read`: the repaired history in memory."""

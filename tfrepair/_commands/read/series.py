@@ -1,0 +1,101 @@
+"""Gathers a run's surviving values into arrays by tag."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrepair._base.workers import Work
+from tfrepair._format import values
+from tfrepair._series.grouping import order_by_tag
+from tfrepair._series.hparams import hparams_of
+from tfrepair._series.numbers import SCALAR, Numbers, Scalars
+from tfrepair._series.points import Chunk, Point
+from tfrepair._series.selection import Contents
+from tfrepair._series.tables.names import column_names
+
+_DECODERS: dict[str, Callable[[Point], object]] = {
+    "pr_curves": lambda point: values.pr_curve_of(point.value),
+    "text": lambda point: values.text_of(point.value)[()],
+    "images": lambda point: tuple(image.data for image in values.images_of(point.value)),
+    "audio": lambda point: tuple(clip.data for clip in values.clips_of(point.value)),
+    "hparams": lambda point: hparams_of(point.value),
+}
+KINDS = ("scalars", "histograms", *_DECODERS)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One tag's points, in the order in which they were logged.
+
+    The values of `scalars` are float64, or int64 or uint64 if all are integers. Those of other
+    kinds, and scalars that no one dtype holds exactly, are objects.
+    """
+
+    kind: str
+    steps: NDArray[np.int64]
+    wall_times: NDArray[np.float64]
+    values: NDArray[Any]
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+
+def series_in(contents: Contents, work: Work) -> dict[str, Series]:
+    scalars = _ScalarsByTag(contents)
+    others: dict[str, dict[str, list[tuple[int, float, object]]]] = {k: {} for k in KINDS[1:]}
+    for chunk in contents.chunks(work):
+        scalars.add(contents.scalars(chunk))
+        for kind, tag, point in _others_in(contents, chunk):
+            others[kind].setdefault(tag, []).append(point)
+    series = dict(scalars.series())
+    for kind, by_tag in others.items():
+        names = column_names(list(by_tag), series, kind)
+        for name, found in zip(names, by_tag.values(), strict=True):
+            steps, times, items = zip(*found, strict=True)
+            objects = np.fromiter(items, object, len(items))
+            series[name] = Series(kind, np.array(steps, np.int64), np.array(times), objects)
+    return series
+
+
+def _others_in(
+    contents: Contents, chunk: Chunk
+) -> Iterator[tuple[str, str, tuple[int, float, object]]]:
+    """Of each value that is no scalar: its kind, its tag, and its step, wall time and content."""
+    if found := contents.histograms(chunk):
+        points = zip(
+            found.steps.tolist(), found.wall_times.tolist(), found.values.each(), strict=True
+        )
+        yield from zip(repeat("histograms"), found.tags, points)
+    for kind, decode in _DECODERS.items():
+        for point, content in contents.decoded(kind, chunk, decode):
+            yield kind, point.tag, (point.step, point.wall_time, content)
+
+
+class _ScalarsByTag:
+    """Puts each point straight in its final place, since the scan has counted each tag's."""
+
+    def __init__(self, contents: Contents) -> None:
+        self._tags = contents.tags("scalars")
+        sizes = np.array([contents.sizes[tag] for tag in self._tags], np.intp)
+        self._starts = sizes.cumsum() - sizes
+        self._ends = self._starts.copy()
+        fields = ("step", "wall_time", "bits", "type")
+        self._columns = {name: np.empty(sizes.sum(), SCALAR[name]) for name in fields}
+
+    def add(self, points: Scalars) -> None:
+        order = order_by_tag(points["tag"], len(self._tags))
+        counts = np.bincount(points["tag"], minlength=len(self._tags))
+        self._ends += counts
+        places = (self._ends - counts.cumsum()).repeat(counts) + np.arange(len(points))
+        for name, column in self._columns.items():
+            column[places] = points[name][order]
+
+    def series(self) -> Iterator[tuple[str, Series]]:
+        for tag, start, end in zip(self._tags, self._starts, self._ends, strict=True):
+            if start < end:
+                steps, times, *numbers = (column[start:end] for column in self._columns.values())
+                yield tag, Series("scalars", steps, times, Numbers(*numbers).exactly())
