@@ -31,16 +31,19 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
 
+    # That Python finds libpython unaided only in the tool cache of GitHub's own runners. So the two
+    # steps below name its folder, for themselves alone.
     - name: Install tfrepair
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -m venv "$RUNNER_TEMP/tfrepair"
         "$RUNNER_TEMP/tfrepair/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
 
@@ -48,6 +51,7 @@ runs:
     - name: Check the logs
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_PATH: ${{ inputs.path }}
         INPUT_STRICT: ${{ inputs.strict }}
         INPUT_IGNORE: ${{ inputs.ignore }}
@@ -55,6 +59,7 @@ runs:
         INPUT_REQUIRE_TAG: ${{ inputs.require-tag }}
         INPUT_RUN: ${{ inputs.run }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         arguments=(--format=github "--ignore=$INPUT_IGNORE" "--error=$INPUT_ERROR")
         add_lines() {
           while read -r line; do

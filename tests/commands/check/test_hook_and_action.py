@@ -46,19 +46,44 @@ def test_the_hook_judges_a_new_file_with_its_siblings(tmp_path):
     assert "orphaned-steps: 10 orphaned points" in result.stdout
 
 
-def act(folder, **inputs):
-    """Run the Action's last step as a runner does."""
-    step = ACTION["runs"]["steps"][-1]
-    values = {name: inputs.get(name, spec["default"]) for name, spec in ACTION["inputs"].items()}
+def run_step(step, folder, **inputs):
+    """Run one of the Action's scripts as a runner does, with the Python in `folder/tool`."""
+    given = {name: inputs.get(name, spec["default"]) for name, spec in ACTION["inputs"].items()}
+    values = {f"inputs.{name}": value for name, value in given.items()}
+    values["steps.python.outputs.python-path"] = str(folder / "tool/bin/python")
     variables = {
-        variable: values[re.fullmatch(r"\$\{\{ inputs\.(\S+) }}", expression)[1]]
+        variable: values[re.fullmatch(r"\$\{\{ (\S+) }}", expression)[1]]
         for variable, expression in step["env"].items()
     }
+    shell = "bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]
+    return call(folder, *shell, RUNNER_TEMP=str(folder / "temp"), **variables)
+
+
+def act(folder, **inputs):
     if not (installed := folder / "temp/tfrepair/bin").exists():
         installed.mkdir(parents=True)
         (installed / "tfrepair").symlink_to(SCRIPTS / "tfrepair")
-    shell = "bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]
-    return call(folder, *shell, RUNNER_TEMP=str(folder / "temp"), **variables)
+    return run_step(ACTION["runs"]["steps"][-1], folder, **inputs)
+
+
+def test_a_python_that_was_moved_finds_its_library(tmp_path, monkeypatch):
+    """On a self-hosted runner, libpython is not where the interpreter was built to look."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/jobs/own")
+    for name in ("tool/bin/python", "temp/tfrepair/bin/pip", "temp/tfrepair/bin/tfrepair"):
+        (program := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        program.write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH"\n')
+        program.chmod(0o755)
+    setup, *scripts = ACTION["runs"]["steps"]
+    assert setup["with"]["update-environment"] is False  # the job's own Python stays
+    seen = "".join(run_step(step, tmp_path).stdout for step in scripts).splitlines()
+    assert seen == [f"{tmp_path}/tool/lib:/jobs/own"] * 3
+
+
+def test_no_action_in_use_is_on_node_20():
+    first_on_node_24 = {"checkout": 5, "setup-python": 6, "upload-artifact": 6}
+    files = [ROOT / "action.yml", ROOT / "docs/ci.md", *ROOT.glob(".github/workflows/*")]
+    used = re.findall(r"uses: actions/(\S+)@v(\d+)", "".join(file.read_text() for file in files))
+    assert {name for name, major in used if int(major) < first_on_node_24[name]} == set()
 
 
 def test_the_action_passes_its_inputs_on(tmp_path):
