@@ -1,9 +1,10 @@
 PYTHON ?= python3
 FUZZ_SECONDS ?= 20
+DIST ?= build/dist
 BIN := .venv/bin
 BUILT_FROM := pyproject.toml setup.py $(wildcard tfrepair/_format/c/*)
 
-.PHONY: demo test test-quick lint fuzz benchmark
+.PHONY: demo test test-quick lint fuzz benchmark wheel
 
 demo: .venv/installed
 	$(BIN)/tfrepair repair tests/corpus/jobs/corrupt_middle/logs -o build/demo --overwrite
@@ -22,6 +23,12 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py
+
+# The sdist, and from it a manylinux wheel for this machine. Needs patchelf.
+wheel: .venv/installed-dev
+	CIBUILDWHEEL=1 $(BIN)/python -m build --outdir "$(DIST)"
+	$(BIN)/auditwheel repair --wheel-dir "$(DIST)" "$(DIST)"/*-linux_*.whl
+	rm "$(DIST)"/*-linux_*.whl
 
 # Needs clang with its sanitizer runtimes.
 fuzz:

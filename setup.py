@@ -1,5 +1,6 @@
-"""The C scanner. It is optional: where it cannot be built, its Python twin serves."""
+"""The C scanner. Where it cannot be built its Python twin serves, but no release lacks it."""
 
+import os
 import sys
 import sysconfig
 from glob import glob
@@ -17,7 +18,7 @@ setup(
             define_macros=[("Py_LIMITED_API", "0x030A0000")] if STABLE_ABI else [],
             extra_compile_args=["/std:c11"] if sys.platform == "win32" else ["-O3"],
             py_limited_api=STABLE_ABI,
-            optional=True,
+            optional=not os.environ.get("CIBUILDWHEEL"),
         )
     ],
     options={"bdist_wheel": {"py_limited_api": "cp310"}} if STABLE_ABI else {},
