@@ -51,7 +51,7 @@ def test_a_second_repair_changes_nothing(logs, options, tmp_path):
     second = tfrepair.repair(tmp_path / "once", tmp_path / "twice", **options)
     assert second.ok, second.findings
     assert files_under(tmp_path / "twice") == files_under(tmp_path / "once")
-    assert first == tfrepair.check(logs, ignore="resumed-elsewhere", **options)
+    assert first == tfrepair.check(logs, **options)
 
 
 @pytest.mark.parametrize("logs", ALL_LOGS)

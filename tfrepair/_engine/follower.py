@@ -7,8 +7,14 @@ from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.options import Options
-from tfrepair._engine.pipeline import families_of
-from tfrepair._history import FileScan, IncrementalScan, RunPlan, plan_run, purge_family
+from tfrepair._history import (
+    FileScan,
+    IncrementalScan,
+    RunPlan,
+    families_of,
+    plan_run,
+    purge_family,
+)
 from tfrepair._storage.base import StoredFile
 from tfrepair._storage.listing import Listing, Stamp
 from tfrepair._storage.runs import Run

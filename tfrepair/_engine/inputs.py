@@ -1,17 +1,23 @@
 """Turns what a caller gave as PATH into runs."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import Options, PathLike
 from tfrepair._base.progress import Progress
+from tfrepair._base.words import quoted
 from tfrepair._engine.importers.kaldi_names import kaldi_log_folder
+from tfrepair._engine.pipeline import with_jobs_joined
 from tfrepair._engine.settings import with_settings
 from tfrepair._format.file_names import is_event_file
+from tfrepair._format.foreign import foreign_format
+from tfrepair._history import scan_run
 from tfrepair._storage.runs import Run, find_runs
 from tfrepair._storage.stores import store_for
+
+_HEAD = 512  # what `foreign_format` needs
 
 
 @contextmanager
@@ -23,7 +29,7 @@ def open_runs(
     exact: bool = True,
     carry_settings: bool = False,
 ) -> Iterator[list[Run]]:
-    """The runs under `paths`, which can be read until the context ends.
+    """The runs under `paths`, joined if that is asked. They can be read until the context ends.
 
     `progress` and `exact` matter only to logs of other formats. The first is called while one is
     read. A caller that writes event files turns `exact` off: TensorBoard shows only float32.
@@ -34,6 +40,7 @@ def open_runs(
     others = dict.fromkeys(filter(is_imported, names))
     logs = [name for name in names if name not in others]
     runs = find_runs(logs) if logs or not others else []
+    refuse_junk(runs)
     with ExitStack() as stack:
         for path in others:
             from tfrepair._engine.importers.sources import open_imported
@@ -42,7 +49,40 @@ def open_runs(
                 open_imported(path, options, exact=exact, progress=progress)
             )
             runs.append(imported.run)
-        yield with_settings(runs, logs, options, carry=carry_settings)
+        runs = with_settings(runs, logs, options, carry=carry_settings)
+        yield with_jobs_joined(runs, options, progress)
+
+
+def refuse_junk(runs: Sequence[Run]) -> None:
+    """Raises TfrepairError if a PATH has files that only are named as event files, and no other."""
+    by_path: dict[str, list[Run]] = {}
+    for run in runs:
+        by_path.setdefault(run.path, []).append(run)
+    for path, members in by_path.items():
+        if cause := _why_no_events(members):
+            raise TfrepairError(f"{path}: no file here is an event file; {cause}")
+
+
+def _why_no_events(runs: Sequence[Run]) -> str | None:
+    """Git LFS leaves empty files as they are, so those are no proof of a log."""
+    causes, has_empty_file = [], False
+    for run in runs:
+        for file in run.files:
+            has_empty_file |= not file.size
+            try:
+                if file.size and not foreign_format(file.read(0, min(file.size, _HEAD)), False):
+                    return None
+                (scan,) = scan_run(run._replace(files=(file,)))
+            except (TfrepairError, OSError):
+                return None  # its run fails, and says why
+            if scan.foreign:
+                causes.append((file.base_name.startswith("."), file.name, scan.foreign))
+            elif file.size:
+                return None
+    if not causes:
+        return None
+    is_companion, name, kind = min(causes)  # such as what macOS and Hadoop put beside a file
+    return None if is_companion and has_empty_file else f"{quoted(name)} is {kind}"
 
 
 def is_imported(path: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from tfrepair._base.report import Finding, Report, RunReport, finding
+from tfrepair._history import Outline
 from tfrepair._storage.runs import Run
 
 Value = TypeVar("Value")
@@ -14,6 +15,7 @@ class Outcome(Generic[Value]):
 
     def __init__(self, report: RunReport, findings: list[Finding], value: Value | None) -> None:
         self.report, self.findings, self.value = report, findings, value
+        self.outline: Outline | None = None  # to tell which runs look like one job
 
     @property
     def failed(self) -> bool:

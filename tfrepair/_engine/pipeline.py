@@ -1,8 +1,7 @@
 """Plans every run and hands it to a task, on as many cores as pay off. Results keep their order."""
 
-import posixpath
-from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
 
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.options import Options
@@ -10,9 +9,20 @@ from tfrepair._base.progress import Progress, advancing
 from tfrepair._base.words import some_of
 from tfrepair._base.workers import Work, run_all
 from tfrepair._engine.outcome import Outcome, failure
-from tfrepair._format.file_names import writer_of
-from tfrepair._history import FileScan, RunPlan, RunState, plan_run, purge_family, scan_run
-from tfrepair._storage.runs import SPLIT_OFF, Run
+from tfrepair._history import (
+    FileScan,
+    Outline,
+    RunPlan,
+    RunState,
+    families_of,
+    join_runs,
+    outline_of,
+    plan_run,
+    purge_family,
+    resumed_elsewhere,
+    scan_run,
+)
+from tfrepair._storage.runs import Run
 from tfrepair._storage.urls import is_remote
 
 Value = TypeVar("Value")
@@ -32,21 +42,63 @@ def process(
     `passes` is 2 for a task that goes over the bytes again, and tells `Work.advance` so.
     """
     families = selected_families(runs, options)
-    sizes = [sum(run.size for run in family) for family in families]
-    job = _FamilyJob(options, task)
-    advance = advancing(progress, passes * sum(sizes))
-    if options.scheduler and not any(run.source_map for run in runs):  # those are on this host
-        from tfrepair._engine.cluster import run_on_cluster
-
-        done = run_on_cluster(options.scheduler, job, families, sizes, advance, passes)
-    else:
-        remote = any(map(is_remote, {run.path for run in runs}))
-        done = run_all(job, families, sizes, options.jobs, advance, passes, remote)
-    outcomes = [outcome for family in done for outcome in family]
+    job = _FamilyJob(options, task, outlines=len(runs) > 1)
+    outcomes = [each for done in _spread(job, families, options, progress, passes) for each in done]
     if len(outcomes) > len(families):
         place = {(run.path, run.name): index for index, run in enumerate(runs)}
         outcomes.sort(key=lambda outcome: place[outcome.report.path, outcome.report.name])
+    _name_unjoined_jobs(runs, outcomes)
     return outcomes
+
+
+def with_jobs_joined(runs: Sequence[Run], options: Options, progress: Progress | None) -> list[Run]:
+    """One run for each job among those that `may_join`. It takes a pass over their files."""
+    joinable = [run for run in runs if run.may_join]
+    if len(joinable) < 2:
+        return list(runs)
+    outlines = iter(outlines_of(joinable, options, progress))
+    return join_runs((run, next(outlines) if run.may_join else None) for run in runs)
+
+
+def outlines_of(
+    runs: Sequence[Run], options: Options, progress: Progress | None
+) -> list[Outline | None]:
+    """None for a run that cannot be read. It says why when it is processed."""
+    done = _spread(_outline, [[run] for run in runs], options, progress, 1)
+    # In place of its result, a run that kills its workers has a failure.
+    return [each if isinstance(each, Outline) else None for (each,) in done]
+
+
+def _outline(family: Sequence[Run], work: Work) -> list[Outline | None]:
+    try:
+        return [None if family[0].failure else outline_of(scan_run(family[0], *work))]
+    except _FAILURES:
+        return [None]
+
+
+def _spread(
+    job: Callable[[Sequence[Run], Work], list[Any]],
+    families: Sequence[Sequence[Run]],
+    options: Options,
+    progress: Progress | None,
+    passes: int,
+) -> list[list[Any]]:
+    sizes = [sum(run.size for run in family) for family in families]
+    advance = advancing(progress, passes * sum(sizes))
+    runs = [run for family in families for run in family]
+    if options.scheduler and not any(run.source_map for run in runs):  # those are on this host
+        from tfrepair._engine.cluster import run_on_cluster
+
+        return run_on_cluster(options.scheduler, job, families, sizes, advance, passes)
+    remote = any(map(is_remote, {run.path for run in runs}))
+    return run_all(job, families, sizes, options.jobs, advance, passes, remote)
+
+
+def _name_unjoined_jobs(runs: Sequence[Run], outcomes: Sequence[Outcome[Value]]) -> None:
+    by_run = {(outcome.report.path, outcome.report.name): outcome for outcome in outcomes}
+    read = ((run, by_run.get((run.path, run.name))) for run in runs)
+    for found in resumed_elsewhere((run, outcome.outline) for run, outcome in read if outcome):
+        by_run[found.path, found.run or "."].findings.append(found)
 
 
 def selected_families(runs: Sequence[Run], options: Options) -> list[list[Run]]:
@@ -58,43 +110,12 @@ def selected_families(runs: Sequence[Run], options: Options) -> list[list[Run]]:
     return families
 
 
-def families_of(runs: Sequence[Run]) -> list[list[Run]]:
-    """Group each run with those below it that one of its processes also wrote."""
-    families: list[list[Run]] = []
-    known: dict[tuple[str, str], tuple[Run, list[Run]]] = {}
-    processes: dict[tuple[str, str], set[object]] = {}
-
-    def processes_of(run: Run) -> set[object]:
-        if (run.path, run.name) not in processes:
-            found: set[object] = {writer_of(file.base_name).process for file in run.files}
-            processes[run.path, run.name] = (
-                set() if SPLIT_OFF.fullmatch(run.name) else found - {None}
-            )
-        return processes[run.path, run.name]
-
-    for run in runs:
-        above = (known[key] for key in _folders_above(run) if key in known)
-        family = next((f for parent, f in above if processes_of(parent) & processes_of(run)), None)
-        if family is None:
-            families.append(family := [])
-        family.append(run)
-        known[run.path, run.name] = run, family
-    return families
-
-
-def _folders_above(run: Run) -> Iterator[tuple[str, str]]:
-    name = run.name
-    while name != ".":
-        name = posixpath.dirname(name) or "."
-        yield run.path, name
-
-
 _FAILURES = (TfrepairError, OSError, MemoryError)
 
 
 class _FamilyJob(Generic[Value]):
-    def __init__(self, options: Options, task: Task[Value]) -> None:
-        self.options, self.task = options, task
+    def __init__(self, options: Options, task: Task[Value], outlines: bool) -> None:
+        self.options, self.task, self.outlines = options, task, outlines
 
     def __call__(self, family: Sequence[Run], work: Work) -> list[Outcome[Value]]:
         outcomes: list[Outcome[Value]] = []
@@ -124,4 +145,7 @@ class _FamilyJob(Generic[Value]):
             value = self.task(plan, work)
         except _FAILURES as error:
             return failure(state.run, explain(error))
-        return Outcome(plan.report, plan.findings, value)
+        outcome = Outcome(plan.report, plan.findings, value)
+        if self.outlines and not state.run.may_join:
+            outcome.outline = outline_of(state.scans)
+        return outcome

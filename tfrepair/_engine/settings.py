@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from tfrepair._base.errors import TfrepairError
+from tfrepair._base.errors import ArgumentError, TfrepairError
 from tfrepair._base.options import Options, Treatment, treatment_of
 from tfrepair._base.toml import MAX_SIZE, parse_toml
 from tfrepair._base.words import quoted
@@ -87,6 +87,18 @@ def with_settings(
     for file in (each.file for each in settings.values() if each.file and carry):
         _add_sidecar(settled, file, options)
     return settled
+
+
+def refuse_join(given: str, options: Options) -> None:
+    """For a change in place. Raises ArgumentError if the options or the file ask for a join."""
+    settings = read_settings(given)
+    if options.join or (options.join is None and settings.join):
+        asker = "--join" if options.join else f"join = true in {SETTINGS_FILE}"
+        raise ArgumentError(
+            f"{asker} cannot go with --in-place: it would move event files out of the folders "
+            "that their checkpoints lie in and their jobs write to; use -o OUT, "
+            "or --no-join to repair each folder by itself"
+        )
 
 
 def _settle(run: Run, settings: Settings, options: Options, matched: set[str]) -> Run:

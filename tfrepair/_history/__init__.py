@@ -7,7 +7,9 @@ from tfrepair._history.index.incremental import IncrementalScan
 from tfrepair._history.index.reader import read_batches
 from tfrepair._history.index.scan import FileScan
 from tfrepair._history.index.segments import Segment
-from tfrepair._history.jobs.resumes import Outline, outline_of, resumed_elsewhere
+from tfrepair._history.jobs.families import families_of
+from tfrepair._history.jobs.joining import as_one_run, join_runs, resumed_elsewhere
+from tfrepair._history.jobs.outline import Outline, outline_of
 from tfrepair._history.plan import loader_fixes
 from tfrepair._history.plan.metadata import LoggedMetadata, carry_metadata
 from tfrepair._history.plan.orphans import with_orphans
@@ -29,9 +31,12 @@ __all__ = [
     "RunState",
     "Segment",
     "Span",
+    "as_one_run",
     "carry_metadata",
     "describe",
+    "families_of",
     "interval_of",
+    "join_runs",
     "loader_fixes",
     "longest",
     "outline_of",

@@ -18,7 +18,7 @@ from tfrepair._commands.check.rules import checked_ids, missing_tags, regrade
 from tfrepair._engine.inputs import open_runs
 from tfrepair._engine.outcome import report_of
 from tfrepair._engine.pipeline import process
-from tfrepair._history import Outline, RunPlan, outline_of, resumed_elsewhere
+from tfrepair._history import RunPlan
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -45,13 +45,10 @@ def check(
     ignored, errors = checked_ids(ignore, error)
     task = partial(_examine, tuple(dict.fromkeys(as_tuple(require_tag))))
     with open_runs(path, chosen, progress) as runs:
-        outcomes = process(runs, chosen, task, progress)
-    report = report_of(outcomes)
-    resumes = resumed_elsewhere((outcome.report, outcome.value or {}) for outcome in outcomes)
-    return Report(report.runs, regrade([*report.findings, *resumes], ignored, errors))
+        report = report_of(process(runs, chosen, task, progress))
+    return Report(report.runs, regrade(report.findings, ignored, errors))
 
 
-def _examine(required_tags: tuple[str, ...], plan: RunPlan, work: Work) -> Outline:
+def _examine(required_tags: tuple[str, ...], plan: RunPlan, work: Work) -> None:
     if required_tags:
         plan.findings.extend(missing_tags(plan, required_tags))
-    return outline_of(plan.outputs[-1].tallies())

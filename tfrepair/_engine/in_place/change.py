@@ -18,9 +18,12 @@ from tfrepair._base.report import Report
 from tfrepair._base.words import counted, quoted
 from tfrepair._engine.in_place.choice import refuse_elsewhere
 from tfrepair._engine.in_place.stage import StageRun, folder_of
+from tfrepair._engine.inputs import refuse_junk
 from tfrepair._engine.outcome import Outcome, failure, report_of
-from tfrepair._engine.pipeline import families_of, process
+from tfrepair._engine.pipeline import process
+from tfrepair._engine.settings import refuse_join, with_settings
 from tfrepair._engine.tasks import process_with_orphans
+from tfrepair._history import families_of
 from tfrepair._storage.base import StoredFile
 from tfrepair._storage.output.locks import no_interrupts
 from tfrepair._storage.runs import Run, find_runs
@@ -54,12 +57,14 @@ def repair_in_place(
 def open_in_place(path: str, options: Options, command: str) -> Iterator["InPlace"]:
     """Settles what an interrupted command left. Nothing else changes unless `commit` is called."""
     refuse_elsewhere(path)
+    refuse_join(path, options)
     with locked_folders(path) as folders:
         done = [record for folder in folders for record in records.done_in(folder)]
         notes = list(notes_on(swap.settle(folders)))
         # The clock may have been set back, and undo goes by this number.
         change = max([time.time_ns(), *(record.change + 1 for record in done)])
-        runs = _distinct(find_runs([path]), options)
+        runs = _distinct(with_settings(find_runs([path]), [path], options), options)
+        refuse_junk(runs)
         try:
             yield InPlace(runs, StageRun(change, command), done, notes)
         finally:

@@ -36,7 +36,8 @@ def _about(file: OutputFile, run: str, id: str, message: str, **details: int | s
 def order_files(files: list[OutputFile], run: str, is_cut: bool) -> Iterator[Finding]:
     """Make the names sort in the true order, unless the run is fine as it is."""
     by_name = sorted(files, key=lambda file: file.name)
-    if by_name == files:
+    has_namesakes = len({file.name for file in files}) < len(files)  # from several folders
+    if by_name == files and not has_namesakes:
         return
     matters = _steps_back(by_name) > _steps_back(files)
     if matters:
@@ -46,7 +47,7 @@ def order_files(files: list[OutputFile], run: str, is_cut: bool) -> Iterator[Fin
             "so loaders show their steps out of order; repair renames them"
         )
         yield _about(moved[0], run, "file-order", message, count=len(moved))
-    if matters or is_cut:
+    if matters or is_cut or has_namesakes:
         for file, name in zip(files, names_in_order([file.name for file in files]), strict=True):
             file.name = name
     else:

@@ -81,7 +81,9 @@ def plan_run(state: RunState, options: Options) -> RunPlan:
     ]
     metadata = LoggedMetadata(state.segments)
     for output in outputs:
-        misordered = list(loader_fixes.order_files(output.files, run.name, is_cut))
+        misordered = list(
+            loader_fixes.order_files(output.files, run.name, is_cut or bool(run.joined))
+        )
         findings += misordered
         for file in output.files:
             findings += loader_fixes.settle_version(file, run.name)

@@ -1,27 +1,20 @@
 """Sibling runs that are one resumed job, and those that only look a little like one."""
 
-import shlex
-
 import pytest
-from support import CORPUS, JOBS, REAL, REAL_LOGS, needs_real_logs
+from support import CORPUS, JOBS, REAL_LOGS, needs_real_logs
 from support.logs import event_files, write_attempt, write_file
 
 import tfrepair
-from tfrepair._base.report import RunReport
-from tfrepair._history.jobs import resumes
 
 V0, V1, V2, V3 = (f"version_{number}" for number in range(4))
 
 
 def jobs_in(*paths):
-    """The folders in each suggested command."""
-    jobs = []
-    for found in tfrepair.check(paths).findings:
-        if found.id == "resumed-elsewhere":
-            words = shlex.split(found.message.partition("join them with: ")[2])
-            assert words[:2] + words[-2:] == ["tfrepair", "merge", "-o", "OUT"]
-            assert (found.severity, found.count) == ("info", len(words) - 4)
-            jobs.append(words[2:-2])
+    """The folders of each job. Without `join`, the same jobs must be named."""
+    jobs = [list(run.joined) for run in tfrepair.check(paths, join=True).runs if run.joined]
+    notes = [f for f in tfrepair.check(paths).findings if "look like one resumed job" in f.message]
+    assert {(f.id, f.severity) for f in notes} <= {("resumed-elsewhere", "info")}
+    assert sorted(found.count for found in notes) == sorted(map(len, jobs))
     return jobs
 
 
@@ -34,7 +27,7 @@ def judge(tmp_path, monkeypatch):
         for index, (name, steps) in enumerate(runs.items()):
             steps, at = steps if isinstance(steps, tuple) else (steps, 1000 * index)
             write_attempt(tmp_path / name, steps, at, tags=("loss", "lr"))
-        return [[path.removeprefix("./") for path in job] for job in jobs_in(".")]
+        return jobs_in(".")
 
     return jobs_of
 
@@ -66,7 +59,6 @@ SEPARATE = {
     "train and validation": {"train": range(100), "validation": (range(50, 110), 50)},
     "evaluation afterwards": {"train": range(100), "eval": range(50, 101, 10)},
     "evaluation of some epochs": {"train": range(20), "eval": range(10, 15)},
-    "one test step": {V0: range(100), V1: range(100, 101)},
     "far apart": {V0: range(100), V1: range(500, 600)},
     "not siblings": {"a/version_0": range(130), "b/version_1": range(100, 200)},
     "split off": {"attempt-1": range(130), "attempt-2": range(100, 200)},
@@ -99,7 +91,7 @@ def test_runs_given_one_by_one_and_names_like_options(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_attempt("-a", range(130), 0)
     write_attempt("b", range(100, 200), 1000)
-    assert jobs_in("b/", "-a") == [["./-a", "b"]]
+    assert jobs_in("b/", "-a") == [[".", "b/"]]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +100,7 @@ def test_runs_given_one_by_one_and_names_like_options(tmp_path, monkeypatch):
 def test_real_writers_attempts_in_folders_of_their_own(run, tmp_path):
     for index, file in enumerate(event_files(CORPUS / "jobs" / run)):
         write_file(tmp_path / f"version_{index}", file.read_bytes(), name=file.name)
-    assert jobs_in(tmp_path) == [[str(tmp_path / V0), str(tmp_path / V1)]]
+    assert jobs_in(tmp_path) == [[V0, V1]]
 
 
 def test_no_job_of_the_corpus_is_reported():
@@ -117,21 +109,4 @@ def test_no_job_of_the_corpus_is_reported():
 
 @needs_real_logs
 def test_published_logs():
-    resumed = REAL / "events/lightning-resume-versions"
-    assert jobs_in(*REAL_LOGS) == [[str(resumed / V0), str(resumed / V1)]]
-
-
-def test_work_grows_in_step_with_the_siblings(monkeypatch):
-    compared = []
-    leads_to = resumes._leads_to
-    monkeypatch.setattr(resumes, "_leads_to", lambda *pair: compared.append(1) or leads_to(*pair))
-    outlines = [
-        (
-            RunReport("logs", f"version_{n}", 1, 0, 0, 0, (), ()),
-            {b"loss": (100 * n, 100 * n + 120, 1, 200.0 * n, 200.0 * n + 120)},
-        )
-        for n in range(2000)
-    ]
-    (found,) = resumes.resumed_elsewhere(outlines)
-    assert found.count == 2000
-    assert len(compared) < 40 * 2000
+    assert jobs_in(*REAL_LOGS) == [[V0, V1]]

@@ -1,0 +1,88 @@
+"""The settings that a launch recorded. They are only compared, so each is kept as text."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+
+from tfrepair._base.errors import TfrepairError
+from tfrepair._history.index.reader import read_batches
+from tfrepair._history.jobs.outline import SETTINGS_TAGS
+from tfrepair._storage.base import StoredFile, relative
+from tfrepair._storage.runs import Run
+
+Hparams = Mapping[str, str]
+
+MAX_BYTES = 1 << 20  # of an hparams.yaml, and of an event file before its settings
+_YAML_LINE = re.compile(r"^( *)(?:- +)?([^\s:#][^:#\n]{0,200}):(?:[ \t]+(.*))?$", re.MULTILINE)
+_SEED = re.compile(r"(?<![a-z])(?:seed|fold|random_state)(?![a-z])[^.]*$")
+# Where a launch ran, and what it loaded, differ between launches of one job.
+_PER_LAUNCH = re.compile(
+    r"(?<![a-z])(?:ckpt|checkpoint|resume|restore|dir|logdir|host|hostname|port|pid|timestamp"
+    r"|date|version|job_?id|run_?(?:id|name))(?![a-z])"
+)
+
+
+def hparams_of(run: Run, logs_settings: bool) -> Hparams:
+    """From Lightning's hparams.yaml, else from the log. What cannot be read tells nothing."""
+    name = relative(run.name, "hparams.yaml")
+    with suppress(TfrepairError, OSError):
+        for file in run.sidecars:
+            if file.name == name and (found := _in_yaml(file)):
+                return found
+        for file in run.files if logs_settings else ():
+            if found := _in_events(file):
+                return found
+    return {}
+
+
+def seeds_in(hparams: Hparams) -> dict[str, str]:
+    return {key: value for key, value in hparams.items() if _SEED.search(key)}
+
+
+def _comparable(settings: Mapping[str, object]) -> Hparams:
+    spelled = ((key.lower(), str(value).removesuffix(".0")) for key, value in settings.items())
+    return {key: value for key, value in spelled if not _PER_LAUNCH.search(key)}
+
+
+@lru_cache(maxsize=4096)  # `watch` asks again at every poll
+def _in_yaml(file: StoredFile) -> Hparams:
+    """Line by line, since these files hold Python objects that no safe loader will build."""
+    text = file.read(0, min(file.size, MAX_BYTES)).decode("utf-8-sig", "replace")
+    settings = {}
+    above: list[tuple[int, str]] = []
+    for indent, key, value in _YAML_LINE.findall(text.replace("\r", "")):
+        while above and above[-1][0] >= len(indent):
+            above.pop()
+        above.append((len(indent), key.strip("'\" ")))
+        if value := value.partition(" #")[0].strip("'\" \t"):
+            settings[".".join(name for _, name in above[-8:])] = value
+    return _comparable(settings)
+
+
+@lru_cache(maxsize=4096)
+def _in_events(file: StoredFile) -> Hparams:
+    from tfrepair._format.scanner import payload_at
+
+    for _, batch, data in read_batches(file, 0, min(file.size, MAX_BYTES), rows=True):
+        for tag in SETTINGS_TAGS:
+            if tag in batch.tags:
+                rows = batch.rows()
+                offset = rows.offset[rows.tag.tolist().index(batch.tags.index(tag))]
+                return _comparable(dict(_settings_in(payload_at(bytes(data), offset), tag)))
+    return {}
+
+
+def _settings_in(payload: bytes, tag: bytes) -> Iterator[tuple[str, object]]:
+    from tfrepair._format.hparams import hparams_data_of, setting_of
+    from tfrepair._format.schema import Event
+
+    for value in Event.FromString(payload).summary.value:
+        with suppress(ValueError, RecursionError):
+            if value.tag == tag and value.tensor.string_val:
+                arguments = json.loads(value.tensor.string_val[0])
+                yield from arguments.items() if isinstance(arguments, dict) else ()
+            elif value.tag == tag:
+                settings = hparams_data_of(value).session_start_info.hparams
+                yield from ((name, setting_of(settings[name])) for name in settings)

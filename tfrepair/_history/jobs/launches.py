@@ -1,0 +1,149 @@
+"""A launch, as seen from outside: a folder, with the child runs that were written along with it."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from tfrepair._format.batch import Tally
+from tfrepair._format.file_names import Writer, writer_of
+from tfrepair._history.jobs import folder_names
+from tfrepair._history.jobs.families import folders_above
+from tfrepair._history.jobs.hparams import Hparams, hparams_of, seeds_in
+from tfrepair._history.jobs.outline import Outline
+from tfrepair._storage.base import relative
+from tfrepair._storage.places import run_location
+from tfrepair._storage.runs import SPLIT_OFF, Run
+
+CurveName = tuple[str, bytes]  # the child run, and the tag
+
+_OPENING_SECONDS = 2  # file names and TensorFlow's headers have whole seconds
+
+
+class Outlined(NamedTuple):
+    run: Run
+    outline: Outline
+
+
+class Launch:
+    def __init__(self, path: str, name: str, parts: dict[str, Outlined]) -> None:
+        self.path, self.name = path, name
+        self.parts = parts  # by their names below the folder; "." is the folder itself
+        self.curves: dict[CurveName, Tally] = {
+            (part, tag): tuple.__new__(Tally, fields)
+            for part, (_, outline) in parts.items()
+            for tag, fields in outline.curves.items()
+        }
+        self.opened = min([outline.opened for _, outline in parts.values()])
+
+    @cached_property
+    def leading(self) -> list[CurveName]:
+        """The curves with at least half as many points as the longest."""
+        most = max([curve.points for curve in self.curves.values()], default=0)
+        return [name for name, curve in self.curves.items() if 2 * curve.points >= most]
+
+    @cached_property
+    def began(self) -> float:
+        """When it first logged a step of training."""
+        return min([self.curves[name].first_time for name in self.leading], default=self.opened)
+
+    @cached_property
+    def ended(self) -> float:
+        """When it last did. The earliest, as an evaluation may add to some curves days later."""
+        return min([self.curves[name].last_time for name in self.leading], default=self.opened)
+
+    @cached_property
+    def location(self) -> str:
+        return posixpath.normpath(run_location(self.path, self.name))
+
+    @cached_property
+    def writers(self) -> list[Writer]:
+        return [writer for run, _ in self.parts.values() for writer in _writers_of(run)]
+
+    @cached_property
+    def hosts(self) -> set[str]:
+        return {writer.host for writer in self.writers}
+
+    @cached_property
+    def series(self) -> str | None:
+        """What it shares with folders whose names differ only in a date or a serial number."""
+        return folder_names.series_of(self.location, self.hosts)
+
+    @cached_property
+    def hparams(self) -> Hparams:
+        found = (hparams_of(run, outline.logs_settings) for run, outline in self.parts.values())
+        return next(filter(None, found), {})
+
+    @cached_property
+    def seeds(self) -> dict[str, str]:
+        """What makes it one member of a sweep and not another."""
+        named = folder_names.members_in(self.location)
+        return {f"/{word}": number for word, number in named.items()} | seeds_in(self.hparams)
+
+    def has_other_seed(self, other: "Launch") -> bool:
+        return any(other.seeds.get(key, seed) != seed for key, seed in self.seeds.items())
+
+    def differences(self, other: "Launch") -> int:
+        """How many of the settings that both recorded differ."""
+        return sum(other.hparams.get(key, value) != value for key, value in self.hparams.items())
+
+
+def launches_of(outlined: Sequence[Outlined]) -> list[Launch]:
+    """Runs that were set aside, or imported, are in none. Parents must come before children."""
+    runs = {
+        (run.path, run.name): Outlined(run, outline)
+        for run, outline in outlined
+        if not run.source_map and not SPLIT_OFF.fullmatch(run.name)
+    }
+    homes: dict[tuple[str, str], tuple[str, str]] = {}
+    together = set(_written_together(runs.values()))
+    for key, child in runs.items():
+        above = next((folder for folder in folders_above(child.run) if folder in runs), None)
+        folder, _, name = child.run.name.rpartition("/")
+        if above and _is_child_of(child, runs[above]):
+            homes[key] = homes.get(above, above)
+        elif key in together or folder_names.is_split(name):
+            homes[key] = homes.get((key[0], folder or "."), (key[0], folder or "."))
+        else:
+            homes[key] = key
+    parts: dict[tuple[str, str], dict[str, Outlined]] = {}
+    for key, home in homes.items():
+        part = "." if key == home else key[1].removeprefix(relative(home[1], ""))
+        parts.setdefault(home, {})[part] = runs[key]
+    return [Launch(*home, members) for home, members in parts.items()]
+
+
+def _writers_of(run: Run) -> list[Writer]:
+    return [writer_of(file.base_name) for file in run.files]
+
+
+def _has_own_folder(child: Outlined) -> bool:
+    return bool(child.outline.curves) and folder_names.is_serial(posixpath.basename(child.run.name))
+
+
+def _is_child_of(child: Outlined, parent: Outlined) -> bool:
+    """tensorboardX names no pid, and containers reuse theirs, so the times must fit as well."""
+    own, above = child.outline, parent.outline
+    if own.opened < above.opened - _OPENING_SECONDS or _has_own_folder(child):
+        return False
+    if own.opened > above.closed and not above.curves.keys().isdisjoint(own.curves):
+        return False
+    processes = {(writer.host, writer.pid) for writer in _writers_of(parent.run)}
+    return any((writer.host, writer.pid) in processes for writer in _writers_of(child.run))
+
+
+def _written_together(runs: Iterable[Outlined]) -> Iterator[tuple[str, str]]:
+    """Siblings that one process had open at the same time, such as `generator` and `critic`."""
+    latest: dict[object, tuple[Outlined, Writer]] = {}
+    for new in sorted(runs, key=lambda each: each.outline.opened):
+        writer = writer_of(new.run.files[0].base_name)
+        if not writer.process or new.run.name == ".":
+            continue
+        key = new.run.path, new.run.name.rpartition("/")[0], writer.process
+        old, old_writer = latest.get(key, (new, writer))
+        is_later_writer = old_writer.counter != writer.counter
+        if is_later_writer and new.outline.opened + _OPENING_SECONDS < old.outline.closed:
+            if not _has_own_folder(old) and not _has_own_folder(new):
+                yield from ((each.run.path, each.run.name) for each in (old, new))
+        else:
+            latest[key] = new, writer
