@@ -5,7 +5,6 @@ The functions take a report as its `to_dict` gives it, since `report.py` imports
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from html import escape
 from typing import Any
 
 from tfrepair._base.words import byte_size, counted, printable
@@ -35,7 +34,13 @@ def report_html(report: Mapping[str, Any], runs_table: str | None = None) -> str
 
 
 def paragraph(text: str) -> str:
-    return f"<p>{escape(text)}</p>" if text else ""
+    return f"<p>{_escaped(text)}</p>" if text else ""
+
+
+def _escaped(text: str) -> str:
+    from html import escape  # every command imports this module, and few display a report
+
+    return escape(printable(text))
 
 
 def _name_of(path: str, run: str | None) -> str:
@@ -58,7 +63,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]], text_column
     """The first `MAX_ROWS` rows. Columns after the `text_columns` are set right."""
 
     def cell(element: str, column: int, content: object) -> str:
-        text = f"{content:,}" if isinstance(content, int) else escape(printable(str(content)))
+        text = f"{content:,}" if isinstance(content, int) else _escaped(str(content))
         side = "left" if column < text_columns else "right"
         return f'<{element} style="text-align:{side}">{text}</{element}>'
 

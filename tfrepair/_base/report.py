@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tfrepair._base import notebook
+
 Severity = Literal["error", "warning", "info"]
 
 SEVERITIES: Mapping[str, Severity] = {
@@ -134,6 +136,14 @@ class Report:
         ]
         findings = [dict(vars(finding)) for finding in self.findings]
         return {"version": self.version, "runs": runs, "findings": findings}
+
+    def _repr_html_(self) -> str:
+        return notebook.report_html(self.to_dict())
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """IPython stores this beside the HTML, and a sweep's full repr takes megabytes."""
+        severities = (finding.severity for finding in self.findings)
+        printer.text(f"<Report: {notebook.headline(len(self.runs), severities)}>")
 
 
 def _as_dict(cut: Cut) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def waste_caveats(waste: Waste, findings: Iterable[Finding]) -> Iterator[str]:
     """How far off the figures can be."""
     if waste.steps_margin:
         margin = counted(waste.steps_margin, "step")
-        if waste.seconds_margin:
+        if (waste.seconds_margin or 0) >= 0.1:
             margin += f" and {duration(waste.seconds_margin)}"
         yield f"What is lost can be off by {margin}: a logging interval for each restart."
     if waste.steps_margin and waste.total_seconds is not None:

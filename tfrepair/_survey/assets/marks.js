@@ -1,7 +1,7 @@
 // The cuts and damage that are marked on a chart.
 
 const MAX_MARKED_CUTS = 40;
-const LABEL_WIDTH = 70; // pixels, for the longest: "cut 10, 11…"
+const LABEL_WIDTH = 70; // pixels, for the longest: "cut 10, 11"
 
 /** `range` holds the steps in view, which are `pixels` wide. */
 function marksOf(curve, range, pixels) {
@@ -49,7 +49,7 @@ function cutLabels(cuts, [low, high], pixels) {
     yanchor: "top",
     xanchor: "left",
     showarrow: false,
-    text: `cut ${numbers.sort((a, b) => a - b).slice(0, 2).join(", ")}${numbers.length > 2 ? "…" : ""}`,
+    text: numbers.length > 2 ? `${numbers.length} cuts` : `cut ${numbers.sort((a, b) => a - b).join(", ")}`,
     font: { color: colour("ink") },
   }));
 }

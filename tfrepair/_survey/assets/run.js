@@ -47,7 +47,7 @@ function showKinds({ kinds, bytes }) {
     { heading: "Size", cell: ([, share]) => byteSize(share.bytes) },
   ];
   byId("kinds-card").hidden = !bytes;
-  fillTable(byId("kinds"), columns, Object.entries(kinds), { batch: 20 });
+  fillTable(byId("kinds"), columns, Object.entries(kinds), { batch: 20, first: 4 });
 }
 
 function showFindings(findings) {

@@ -14,7 +14,7 @@ function fitTable(holder) {
  * A column has a `heading`, a `cell` for an item, and perhaps a `className`. One that is empty for
  * all items is left out. `head` gives what stands at the top of a column.
  */
-function fillTable(holder, allColumns, items, { batch, head = (column) => column.heading }) {
+function fillTable(holder, allColumns, items, { batch, first, head = (column) => column.heading }) {
   const columns = allColumns.filter(({ cell }) => items.some((item) => cell(item) !== ""));
   const row = (item) => {
     const cells = columns.map(({ heading, className, cell }) => {
@@ -27,7 +27,7 @@ function fillTable(holder, allColumns, items, { batch, head = (column) => column
   const headings = columns.map((column) => element("th", column.className, head(column)));
   const list = element("tbody", "");
   const frame = element("table", "", element("thead", "", element("tr", "", ...headings)), list);
-  fill(holder, items, row, { batch, list, frame, onMore: () => fitTable(holder) });
+  fill(holder, items, row, { batch, first, list, frame, onMore: () => fitTable(holder) });
   fitTable(holder);
   tableWatcher.observe(holder);
 }

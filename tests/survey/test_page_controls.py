@@ -1,0 +1,166 @@
+"""Finding one's way in the page, in Chromium: its address, filters, keyboard and narrow windows."""
+
+import pytest
+from support import CORPUS
+from support.logs import write_attempt
+from support.survey_page import drawn_chart, unreadable
+
+pytestmark = pytest.mark.slow
+
+JOBS = CORPUS / "jobs"
+
+
+def controls(page):
+    boxes = (page.is_checked(box) for box in ("#changed-only", "#log-scale"))
+    filters = (page.input_value(field) for field in ("#run-filter", "#tag-filter"))
+    listed = (page.locator(part).all_inner_texts() for part in ("#runs .dotted", ".curve h4"))
+    return page.inner_text("#heading"), *filters, *boxes, *listed
+
+
+def test_a_reload_a_copied_address_and_back_show_the_same(visit):
+    page = visit(JOBS)
+    page.fill("#run-filter", "torch_")
+    page.click("#run-table >> text=torch_resume")
+    page.fill("#tag-filter", "train/lo")
+    page.check("#changed-only")
+    page.check("#log-scale")
+    runs = ["torch_purge_step/logs", "torch_resume/logs"]
+    chosen = "torch_resume/logs", "torch_", "train/lo", True, True, runs, ["train/loss"]
+    assert controls(page) == chosen
+
+    page.reload()
+    assert controls(page) == chosen
+    address = page.url
+    page.goto("about:blank")
+    page.goto(address)
+    assert controls(page) == chosen
+
+    page.click("#runs >> text=torch_purge_step")
+    page.fill("#run-filter", "")
+    page.fill("#tag-filter", "")
+    page.uncheck("#log-scale")
+    page.go_back()
+    assert controls(page) == chosen
+
+
+def test_back_leads_to_the_overview_and_a_stale_link_says_so(visit):
+    page = visit(JOBS)
+    page.click("#run-table >> text=crash_loop")
+    page.go_back()
+    assert page.inner_text("#heading") == "All runs"
+    page.goto(page.url.partition("#")[0] + "#run=gone&zoom=x&charts=-1&sort=nothing")
+    assert page.inner_text("#about:has-text('gone')") == "This page has no run “gone”."
+
+
+def wait_for_axes(page, node, steps, scale):
+    page.wait_for_function(
+        """([node, steps, scale]) => node.layout.yaxis.type === scale &&
+            ["xaxis", "xaxis2"].every((axis) => `${node.layout[axis].range}` === `${steps}`)""",
+        arg=[node.element_handle(), steps, scale],
+    )
+
+
+def test_a_zoom_outlasts_every_control(visit):
+    page = visit(JOBS / "three_preemptions/logs")
+    node = drawn_chart(page, "train/loss")
+    area = node.locator(".nsewdrag").first.bounding_box()
+    page.mouse.move(area["x"] + 0.3 * area["width"], area["y"] + 80)
+    page.mouse.down()
+    page.mouse.move(area["x"] + 0.6 * area["width"], area["y"] + 80, steps=3)
+    page.mouse.up()
+    page.wait_for_selector("button:text('Zoom out')")
+    steps = node.evaluate("node => node.layout.xaxis.range")
+    assert steps == pytest.approx([53, 109], abs=2)
+
+    page.check("#log-scale")
+    wait_for_axes(page, node, steps, "log")
+    for change in (
+        lambda: page.check("#changed-only"),
+        lambda: [page.fill("#tag-filter", typed) for typed in ("grad", "loss")],
+        page.reload,
+    ):
+        change()
+        wait_for_axes(page, drawn_chart(page, "train/loss"), steps, "log")
+
+    page.click("text=Cut 1: steps")
+    wait_for_axes(page, node, [41, 121], "log")
+    page.click("button:text('Zoom out')")
+    page.wait_for_function("() => document.querySelector('.chart').layout.xaxis.range[1] > 180")
+
+
+def test_charts_that_were_opened_stay_open(visit, tmp_path):
+    write_attempt(tmp_path / "logs", range(3), 0, tags=[f"t{n:03}" for n in range(200)])
+    page = visit(tmp_path / "logs")
+    page.click("#curves .more")
+    page.check("#log-scale")
+    page.fill("#tag-filter", "t0")
+    assert page.locator(".curve").count() == 48
+    page.reload()
+    assert page.locator(".curve").count() == 48
+
+
+def test_a_filter_with_no_match_says_so(visit):
+    page = visit(JOBS)
+    page.fill("#run-filter", "zebra")
+    assert page.inner_text("#run-table") == "No run matches “zebra”."
+    page.fill("#run-filter", "crash")
+    page.keyboard.press("Enter")
+    page.fill("#run-filter", "zebra")
+    page.fill("#tag-filter", "okapi")
+    assert page.inner_text("#no-runs") == "No run matches “zebra”."
+    assert page.inner_text("#no-curves") == "No tag matches “okapi”."
+
+
+def test_the_keyboard_picks_a_run_and_soon_reaches_its_charts(visit):
+    page = visit(JOBS)
+    page.keyboard.press("Tab")
+    page.keyboard.type("three")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#heading") == "three_preemptions/logs"
+
+    page.fill("#run-filter", "")
+    page.reload()
+    stops = 0
+    while not page.evaluate("() => document.activeElement.closest('.curve') !== null"):
+        page.keyboard.press("Tab")
+        stops += 1
+        assert stops <= 8
+
+    page.focus("#runs [aria-current]")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#heading") == "torch_purge_step/logs"
+
+
+def test_hundreds_of_runs_sort_by_what_was_cut_set_aside_or_wasted(visit, tmp_path):
+    logs = tmp_path / "logs"
+    for number in range(300):
+        write_attempt(logs / f"run{number}", range(40), 0, pid=number)
+    write_attempt(logs / "run250", range(37, 60), 100, tags=["loss"])
+    write_attempt(logs / "run260", range(34, 60), 50)
+    write_attempt(logs / "run270", range(30), 100)
+    page = visit(logs)
+
+    def top(heading, count=1):
+        page.click(f"#run-table th button:text-is('{heading}')")
+        return page.locator("#run-table a").all_inner_texts()[:count]
+
+    assert top("Dropped", 2) == top("Steps lost", 2) == ["run260", "run250"]
+    assert top("Set aside") == ["run270"]
+    assert top("Idle") == top("Productive") == ["run250"]
+    assert top("Productive") == ["run260"]
+    page.reload()
+    assert page.inner_text("#run-table [aria-sort=descending]") == "Productive"
+    assert page.locator("#waste dd").all_inner_texts()[:2] == ["303", "9"]
+
+
+@pytest.mark.parametrize("width", [1024, 420])
+def test_nothing_is_clipped_or_collides_in_a_narrow_window(width, visit):
+    page = visit(JOBS, width=width)
+    assert unreadable(page) == []
+    for run in ("three_preemptions", "crash_loop", "mixed_axes", "corrupt_middle"):
+        page.fill("#run-filter", f"{run}/")
+        page.keyboard.press("Enter")
+        for tag in page.locator(".curve h4").all_inner_texts():
+            drawn_chart(page, tag)
+        assert unreadable(page) == [], run
