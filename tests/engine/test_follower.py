@@ -12,7 +12,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 
 from tfrepair import TfrepairError, check
 from tfrepair._base.options import options
-from tfrepair._engine import follower as module
+from tfrepair._engine import live_files
 from tfrepair._engine.follower import Follower
 from tfrepair._storage.local import LocalReader
 
@@ -49,7 +49,7 @@ def bytes_of(plan):
 
 @pytest.fixture
 def no_holding(monkeypatch):
-    monkeypatch.setattr(module, "HOLE_SECONDS", 0)
+    monkeypatch.setattr(live_files, "HOLE_SECONDS", 0)
 
 
 @pytest.mark.parametrize("job", JOBS, ids=name_of)
@@ -117,7 +117,7 @@ def test_the_index_does_not_grow_with_polls_and_old_plans_stay_valid(tmp_path):
 
 @pytest.mark.parametrize("after", [b"", steps(20, 30)], ids=["at the end", "in the middle"])
 def test_zeros_are_waited_for(after, tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "HOLE_SECONDS", 3600)
+    monkeypatch.setattr(live_files, "HOLE_SECONDS", 3600)
     head, late = version() + steps(0, 10), steps(10, 20)
     path, following = write_file(tmp_path, head), Following(tmp_path)
     following.poll()

@@ -1,25 +1,20 @@
 """Follows a log directory that is still being written."""
 
 import posixpath
-from collections.abc import Sequence
-from time import monotonic
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.options import Options
-from tfrepair._history import (
-    FileScan,
-    IncrementalScan,
-    RunPlan,
-    families_of,
-    plan_run,
-    purge_family,
-)
+from tfrepair._engine.live_files import Scans, Transfers
+from tfrepair._engine.settings import Settings, read_settings, with_settings
+from tfrepair._history import RunPlan, families_of, plan_run, purge_family
 from tfrepair._storage.base import StoredFile
+from tfrepair._storage.client import MissingError
 from tfrepair._storage.listing import Listing, Stamp
-from tfrepair._storage.runs import Run
+from tfrepair._storage.runs import Run, find_runs
+from tfrepair._storage.stores import store_for
 
-HOLE_SECONDS = 4.0  # how long a run is held back for NFS to fill in zeros between its records
 FAILURES = (TfrepairError, OSError, MemoryError)
 
 
@@ -31,21 +26,36 @@ class Changes(NamedTuple):
     failed: dict[str, str]  # why; such a run keeps its last plan, and every poll tries it again
 
 
+def runs_at_start(path: str, options: Options) -> list[Run]:
+    """No runs for a folder that has no logs yet. Raises TfrepairError if waiting cannot help."""
+    store, location = store_for(path)
+    try:
+        is_folder = store.is_folder(location)
+    except MissingError:  # in a store, an empty folder does not exist
+        return []
+    try:
+        runs = find_runs([path])
+    except TfrepairError:
+        if not is_folder:
+            raise
+        runs = []
+    return with_settings(runs, [path], options, wait=not runs)
+
+
 class Follower:
     """Each `poll` reads the bytes that are new. Plans stay usable while later polls go on."""
 
     def __init__(self, path: str, options: Options) -> None:
-        self._options = options
+        self._path, self._options = path, options
         self._listing = Listing(path)
-        self._trails: dict[str, dict[str, IncrementalScan]] = {}  # by run, then by file
-        self._planned: dict[str, object] = {}  # what each run's family looked like then
-        self._held_since: dict[str, float] = {}
-        self._is_first, self._is_behind = True, False
-
-    @property
-    def runs(self) -> Sequence[Run]:
-        """Every run at the last poll, also those that the options do not select."""
-        return self._listing.runs
+        self._settings = Settings()
+        self._scans = Scans(self.stamp_of, options.jobs)
+        self._transfers = Transfers(self.stamp_of)
+        self._looks: dict[tuple[str, ...], object] = {}  # of each planned family, by its runs
+        self._known: set[str] = set()  # the runs that the caller may hold a plan of
+        self._unusable: set[str] = set()
+        self._is_behind = False
+        self.runs: Sequence[Run] = ()  # at the last poll, whether or not the options select them
 
     def poll(self) -> Changes:
         """What has changed since the last poll; at the first, every run.
@@ -54,84 +64,87 @@ class Follower:
         since a file system that is not mounted looks the same, and polling can go on.
         """
         changes = Changes([], [], {})
-        if not self._listing.refresh() and not self._is_behind:
+        if not self._refresh():
             return changes
-        for family in families_of(self.runs):
-            if any(self._options.selects(run.name) for run in family):
-                look = [self._look_of(run) for run in family]
-                if any(self._planned.get(run.name) != look for run in family):
-                    self._follow(family, look, changes)
-        present = {run.name for run in self.runs}
-        unlisted = {run.name for run in self.runs if run.failure}
-        for name in sorted(self._trails.keys() - present):
-            if not is_below(name, unlisted):
-                for table in (self._trails, self._planned, self._held_since):
-                    table.pop(name, None)
-                if self._options.selects(name):
-                    changes.vanished.append(name)
-        self._is_first, self._is_behind = False, bool(changes.failed or self._held_since)
+        families = [
+            family
+            for family in families_of(self.runs)
+            if any(self._options.selects(run.name) for run in family)
+        ]
+        before, self._looks = self._looks, {}
+        for family in families:
+            names = tuple(run.name for run in family)
+            look = [self._look_of(run) for run in family]
+            is_planned = before.get(names) == look and self._unusable.isdisjoint(names)
+            if is_planned or self._plan(family, changes):
+                self._looks[names] = look
+        present = {run.name for family in families for run in family}
+        changes.vanished.extend(self._vanished(set(filter(self._options.selects, present))))
+        self._unusable = set()
+        self._is_behind = len(self._looks) < len(families) or self._transfers.are_under_way
         return changes
 
-    def plan_again(self, name: str) -> None:
-        """Make the next poll return this run, as for a caller that could not use its last plan."""
-        self._planned.pop(name, None)
+    def plan_again(self, name: str, cause: str = "") -> None:
+        """Make the next poll return this run, for a caller that could not use its last plan."""
+        self._scans.forget_outdated([cause] if cause else [])
+        self._unusable.add(name)
         self._is_behind = True
 
     def stamp_of(self, file: StoredFile) -> Stamp | None:
         """What changes whenever a file of the last poll does."""
-        return self._listing.stamps[file.location]
+        return self._listing.stamps.get(file.location)
+
+    def _refresh(self) -> bool:
+        """Bring `runs` up to date. Returns False if there is nothing to do."""
+        self._is_behind |= self._listing.refresh()
+        settings = read_settings(self._path)._replace(file=None)
+        if settings != self._settings:
+            self._settings, self._looks, self._is_behind = settings, {}, True
+        if self._is_behind:
+            runs = self._transfers.hide_in(self._listing.runs)
+            self.runs = with_settings(runs, [self._path], self._options, wait=True, carry=True)
+            self._scans.keep_only(file for run in runs for file in run.files)
+        return self._is_behind
 
     def _look_of(self, run: Run) -> object:
+        """Changes whenever the run's plan may."""
         stamps = [(file.name, self.stamp_of(file)) for file in (*run.files, *run.sidecars)]
-        return run.name, stamps, run.findings, run.failure, run.taken
+        return stamps, run.findings, run.failure, run.taken
 
-    def _follow(self, family: Sequence[Run], look: object, changes: Changes) -> None:
-        scanned = []
-        failed = {}
+    def _plan(self, family: Sequence[Run], changes: Changes) -> bool:
+        """Returns False if the family must be tried again."""
+        plans, failed = self._try_to_plan(family)
+        if self._scans.forget_outdated(set(failed.values())):
+            plans, failed = self._try_to_plan(family)
+        changes.failed.update(failed)
+        if self._scans.await_bytes(family):
+            return False
+        changes.changed.extend(plans)
+        return not failed
+
+    def _try_to_plan(self, family: Sequence[Run]) -> tuple[list[RunPlan], dict[str, str]]:
+        scanned, failed = [], {}
         for run in family:
             try:
-                scanned.append((run, self._scan(run)))
+                scanned.append((run, self._scans.of(run)))
             except FAILURES as error:
                 failed[run.name] = explain(error)
-                self._held_since.pop(run.name, None)
-        held = [run for run, _ in scanned if self._is_held(run.name)]
-        if not held:
-            try:
-                states = purge_family(scanned, self._options)
-                selected = [state for state in states if self._options.selects(state.run.name)]
-                changes.changed.extend([plan_run(state, self._options) for state in selected])
-            except FAILURES as error:
-                failed.update((run.name, explain(error)) for run, _ in scanned)
-            for run in family:
-                self._planned[run.name] = None if failed else look
-        changes.failed.update(failed)
+        try:
+            states = purge_family(scanned, self._options)
+            selected = [state for state in states if self._options.selects(state.run.name)]
+            return [plan_run(state, self._options) for state in selected], failed
+        except FAILURES as error:
+            return [], failed | {run.name: explain(error) for run, _ in scanned}
 
-    def _scan(self, run: Run) -> list[FileScan]:
-        if run.failure:
-            raise TfrepairError(run.failure)
-        # Taken out first: a scan that fails half-way is of no further use.
-        known, self._trails[run.name] = self._trails.get(run.name, {}), {}
-        trails = {file.name: known.get(file.name) or IncrementalScan(file) for file in run.files}
-        for file in run.files:
-            trail = trails[file.name]
-            holes = set(trail.holes)
-            trail.follow(file, self.stamp_of(file), self._options.jobs)
-            if trail.holes - holes and not self._is_first:
-                self._held_since.setdefault(run.name, monotonic())
-        self._trails[run.name] = trails
-        return [trail.scan for trail in trails.values()]
-
-    def _is_held(self, name: str) -> bool:
-        if name not in self._held_since:
-            return False
-        has_holes = any(trail.holes for trail in self._trails[name].values())
-        if has_holes and monotonic() < self._held_since[name] + HOLE_SECONDS:
-            return True
-        del self._held_since[name]
-        return False
+    def _vanished(self, present: set[str]) -> list[str]:
+        """A run below a folder that cannot be listed may still be there."""
+        unlisted = {run.name for run in self.runs if run.failure}
+        gone = sorted(name for name in self._known - present if not is_below(name, unlisted))
+        self._known = self._known.union(present).difference(gone)
+        return gone
 
 
-def is_below(name: str, folders: set[str]) -> bool:
+def is_below(name: str, folders: Collection[str]) -> bool:
     while name != ".":
         name = posixpath.dirname(name) or "."
         if name in folders:

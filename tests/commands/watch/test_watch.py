@@ -27,7 +27,7 @@ from tfrepair import TfrepairError, check, repair
 from tfrepair._base.options import options
 from tfrepair._commands.watch import copies
 from tfrepair._commands.watch.watcher import open_watcher
-from tfrepair._engine import follower
+from tfrepair._engine import live_files
 from tfrepair._storage.output.target import LocalTarget
 
 
@@ -78,7 +78,7 @@ def as_written(path):
     ],
 )
 def test_running_loaders_end_with_the_repaired_history(job, logs, out, monkeypatch):
-    monkeypatch.setattr(follower, "HOLE_SECONDS", 0)
+    monkeypatch.setattr(live_files, "HOLE_SECONDS", 0)
     whole = CORPUS / "jobs" / job / "logs"
     with watching(logs, out) as watcher, python_loader(out) as python, rust_loader(out) as rust:
         for source in sorted(whole.rglob("*tfevents*"), key=as_written):
@@ -233,14 +233,65 @@ def test_one_run_that_fails_stops_no_other(logs, out):
         assert actions(watcher) == [("add", "a"), ("copy", "a")]
 
 
-def test_a_mirror_that_is_deleted_comes_back_with_the_next_change(logs, out):
-    path = write_file(logs / "a", version(), steps(0, 5))
+@pytest.mark.parametrize("lost", [".", "a", "a/events*", "a/hparams.yaml", ".tfrepair-manifest*"])
+def test_what_is_deleted_from_the_mirror_comes_back(lost, logs, out):
+    for name in "ab":
+        write_attempt(logs / name, range(5), 0)
+    (logs / "a/hparams.yaml").write_text("lr: 1")
+    with watching(logs, out) as watcher, python_loader(out) as reload:
+        actions(watcher), actions(watcher), reload()
+        path = out if lost == "." else next(out.glob(lost))
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        assert "error" not in dict(actions(watcher)) and not actions(watcher)
+        assert reload() == repaired_history(logs)
+    assert_is_the_repair(logs, out)
+    assert (out / "a/hparams.yaml").read_text() == "lr: 1"
+
+
+@pytest.mark.parametrize("place", [0.1, 0.9], ids=["before the cut", "in the tail"])
+@pytest.mark.parametrize("grows", [False, True])
+def test_bytes_that_go_bad_in_a_file_with_a_cut(place, grows, logs, out):
+    first = write_attempt(logs, range(500), 0)
+    second = write_attempt(logs, range(420, 520), 1000)
     with watching(logs, out) as watcher:
         actions(watcher)
-        shutil.rmtree(out)
-        append(path, steps(5, 8))
+        with first.open("r+b") as file:
+            file.seek(int(first.stat().st_size * place))
+            file.write(b"rot" * 9)
+        append(first, scalar("loss", 500, time=EPOCH + 501) * grows)
+        for step in range(520, 523):
+            append(second, scalar("loss", step, time=EPOCH + 600 + step))
+            assert "error" not in dict(actions(watcher))
+    assert_is_the_repair(logs, out)
+
+
+@pytest.mark.parametrize(
+    "temporary",
+    [".{}.Xa81Qz", "{}.6f2aBc01", "{}.1a2b3c4d.partial", "{}_.gstmp", "~syncthing~{}.tmp"],
+    ids=["rsync", "aws", "rclone", "gsutil", "syncthing"],
+)
+def test_a_sync_tools_temporary_copy_is_not_mirrored(temporary, logs, out):
+    path = write_file(logs / "a", version(), steps(0, 50))
+    copy = path.with_name(temporary.format(path.name))
+    with watching(logs, out) as watcher:
         actions(watcher)
-    assert steps_in(out / "a") == list(range(8))
+        for part in (b"", version() + steps(0, 30), steps(30, 60)):
+            append(copy, part)
+            assert not list(watcher.poll())
+        copy.replace(path)
+        assert actions(watcher) == [("append", "a")]
+    assert files_under(out) == files_under(logs)
+
+
+def test_a_copy_that_a_sync_tool_abandons_is_judged_as_repair_judges_it(logs, out, monkeypatch):
+    write_attempt(logs / "a", range(5), 0)
+    with watching(logs, out) as watcher:
+        actions(watcher)
+        write_file(logs / "b", version(), steps(0, 9), name=f".events.out.tfevents.{EPOCH}.h.Xa81")
+        assert not actions(watcher) and not actions(watcher)
+        monkeypatch.setattr(live_files, "TRANSFER_SECONDS", 0)
+        assert actions(watcher) == [("add", "b")]
+    assert_is_the_repair(logs, out)
 
 
 def test_a_link_to_the_mirror_is_not_mirrored(logs, out):

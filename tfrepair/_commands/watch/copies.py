@@ -50,6 +50,9 @@ class FileCopy:
         self._ends = [0]
         self._size: int | None = None
 
+    def is_intact(self, target: Target) -> bool:
+        return target.size(self.name) == self._ends[-1]
+
     def can_become(self, pieces: list[Piece], target: Target) -> bool:
         """Whether the file holds the start of these pieces, and nothing else."""
         size = self._size = target.size(self.name)
@@ -113,6 +116,10 @@ class RunCopy:
     @property
     def has_old_files(self) -> bool:
         return bool(self._emptied)
+
+    def is_intact(self, target: Target) -> bool:
+        """Whether its files are there, with the sizes that they were left with."""
+        return all(file.is_intact(target) for file in self._files.values())
 
     def prepare(self, output: OutputRun, target: Target) -> str:
         """Returns the action that it will take: `add`, `append` or `rewrite`."""

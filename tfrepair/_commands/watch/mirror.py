@@ -87,6 +87,18 @@ class Mirror:
         if self._may_have_stale:
             yield from self._remove_stale(set(failed))
 
+    def audit(self) -> Iterator[str]:
+        """The runs in PATH whose copies somebody has deleted or cut short."""
+        target = self._target
+        target.refresh()
+        if target.size(manifest.NAME) is None:
+            self._save(self._listed)
+        for run, folders in self._folders.items():
+            missing = [name for name in self._sidecars[run] if target.size(name) is None]
+            self._sidecars[run].update(dict.fromkeys(missing))
+            if missing or not all(self._copies[folder].is_intact(target) for folder in folders):
+                yield run
+
     def _prepare(self, plan: RunPlan, claims: set[str]) -> list[Step]:
         run = plan.run.name
         if run not in self._folders:
@@ -148,13 +160,13 @@ class Mirror:
             self._target.remove(stale)
             self._save(self._listed - stale)
         self._may_have_stale = stale != unwanted
-        homes = Counter(posixpath.dirname(name) or "." for name in sorted(stale))
-        for home, count in homes.items():
-            if home not in folders:
-                self._inherited.pop(home, None)
-                if home in self._copies:
-                    self._copies[home].note_removal()
-            yield Action("remove", home, counted(count, "file"))
+        removed = Counter(posixpath.dirname(name) or "." for name in sorted(stale))
+        for folder, count in removed.items():
+            if folder not in folders:
+                self._inherited.pop(folder, None)
+                if folder in self._copies:
+                    self._copies[folder].note_removal()
+            yield Action("remove", folder, counted(count, "file"))
 
     def _save(self, names: set[str]) -> None:
         fields = {**json.loads(manifest.encode(names)), SOURCE_FIELD: self._source}

@@ -4,37 +4,28 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from time import process_time, sleep
+from time import monotonic, process_time, sleep
 
-from tfrepair._base.errors import TfrepairError, explain
+from tfrepair._base.errors import explain
 from tfrepair._base.options import Options
 from tfrepair._commands.watch.mirror import Action, Mirror, read_manifest
-from tfrepair._engine.follower import FAILURES, Follower
+from tfrepair._engine.follower import FAILURES, Follower, runs_at_start
 from tfrepair._history import RunPlan
 from tfrepair._storage import urls
-from tfrepair._storage.client import MissingError
 from tfrepair._storage.output.target import open_target, target_at
-from tfrepair._storage.runs import Run, find_runs
+from tfrepair._storage.runs import Run
 from tfrepair._storage.stores import store_for
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 5.0
+STORE_AUDIT_SECONDS = 60.0  # how often a mirror on a store is listed, to see that it is whole
 _IDLE_SHARE = 0.015  # of a core
 
 
 @contextmanager
 def open_watcher(path: str, out: str, options: Options, overwrite: bool) -> Iterator["Watcher"]:
     """Raises TfrepairError if `path` is missing or `out` is refused. `path` may still be empty."""
-    store, location = store_for(path)
-    try:
-        is_folder = store.is_folder(location)
-    except MissingError:  # in a store, an empty folder does not exist
-        is_folder = True
-    try:
-        runs = find_runs([path])
-    except TfrepairError:
-        if not is_folder:
-            raise
-        runs = [Run(urls.shown(path), ".", ())]
+    runs = runs_at_start(path, options) or [Run(urls.shown(path), ".", ())]
+    _, location = store_for(path)
     is_remote = urls.is_remote(path)
     place = location.rstrip("/") if is_remote else os.path.realpath(location)
     source = hashlib.sha256(os.fsencode(place)).hexdigest()[:16]  # a manifest holds no paths
@@ -44,14 +35,16 @@ def open_watcher(path: str, out: str, options: Options, overwrite: bool) -> Iter
         listed, _ = read_manifest(target, urls.shown(out))
         # Each request to a store is paid for.
         pause = LONGEST_PAUSE if is_remote or urls.is_remote(out) else SHORTEST_PAUSE
-        yield Watcher(follower, Mirror(target, follower, listed, source), pause)
+        audit = STORE_AUDIT_SECONDS if urls.is_remote(out) else 0.0
+        yield Watcher(follower, Mirror(target, follower, listed, source), pause, audit)
 
 
 class Watcher:
     """Trouble is logged once, and tried again at every poll."""
 
-    def __init__(self, follower: Follower, mirror: Mirror, pause: float) -> None:
-        self._follower, self._mirror, self._pause = follower, mirror, pause
+    def __init__(self, follower: Follower, mirror: Mirror, pause: float, audit: float) -> None:
+        self._follower, self._mirror = follower, mirror
+        self._pause, self._audit_seconds, self._audited = pause, audit, monotonic()
         self._troubles: dict[str | None, str] = {}
         self._findings: dict[str, set[object]] = {}
 
@@ -73,6 +66,7 @@ class Watcher:
         troubles: dict[str | None, str] = {}
         plans: list[RunPlan] = []
         try:
+            self._audit()
             changes = self._follower.poll()
             plans, failed = changes.changed, dict(changes.failed)
             for name in changes.vanished:
@@ -85,11 +79,17 @@ class Watcher:
             troubles[None] = explain(error)
         for plan in plans:
             if None in troubles or plan.run.name in troubles:
-                self._follower.plan_again(plan.run.name)
+                self._follower.plan_again(plan.run.name, troubles.get(plan.run.name, ""))
         for run, cause in troubles.items():
             if self._troubles.get(run) != cause:
                 yield Action("wait" if run is None else "error", run, cause)
         self._troubles = troubles
+
+    def _audit(self) -> None:
+        if monotonic() >= self._audited + self._audit_seconds:
+            self._audited = monotonic()
+            for run in self._mirror.audit():
+                self._follower.plan_again(run)
 
     def _new_findings(self, plan: RunPlan) -> Iterator[Action]:
         """Damage at the very end of a file is left out: it may just be a write under way."""

@@ -4,6 +4,7 @@ import zlib
 from contextlib import closing
 
 from tfrepair._format.batch import Gap
+from tfrepair._history.index.blocks import changed_meanwhile
 from tfrepair._history.index.scan import FileScan, TallyBudget
 from tfrepair._storage.base import StoredFile
 from tfrepair._storage.listing import Stamp
@@ -37,6 +38,10 @@ class IncrementalScan:
         self._mark()
         self._stamp = stamp
 
+    def is_refuted_by(self, cause: str) -> bool:
+        """Whether a later pass failed because bytes that were scanned here have since changed."""
+        return str(changed_meanwhile(self.scan.file)) in cause
+
     def _inner_gaps(self) -> list[Gap]:
         return [gap for gap in self.scan.damage.listed if gap.offset < self.scan.end]
 
@@ -65,6 +70,8 @@ class IncrementalScan:
         # An object grows by being replaced, so there only the bytes can tell.
         replaced = file.identity != before.identity and isinstance(file.store, LocalStore)
         if replaced or file.size < before.size or self.scan.damage.reads_past_unfinished:
+            return False
+        if file.size == self.scan.end:  # it was written to, but not at its end
             return False
         with closing(file.open()) as reader:
             return all(zlib.crc32(reader.read(*at)) == crc for at, crc in self._marks.items())

@@ -27,6 +27,9 @@ class Target(Protocol):
     def size(self, name: str) -> int | None:
         """None if there is no such file."""
 
+    def refresh(self) -> None:
+        """Forget what is remembered of the files, since somebody else may have changed them."""
+
     def is_free(self, name: str) -> bool:
         """Whether a file can be made there without touching anything else."""
 
@@ -82,6 +85,9 @@ class LocalTarget:
         with self._path(name) as path, suppress(FileNotFoundError, NotADirectoryError):
             return os.stat(path).st_size
         return None
+
+    def refresh(self) -> None:
+        """Nothing is remembered."""
 
     def is_free(self, name: str) -> bool:
         return not os.path.lexists(os.path.join(self.folder, name)) and self._is_inside(name)
@@ -152,6 +158,9 @@ class RemoteTarget:
 
     def size(self, name: str) -> int | None:
         return self._sizes.get(name)
+
+    def refresh(self) -> None:
+        self._known = None
 
     def is_free(self, name: str) -> bool:
         return name not in self._sizes
