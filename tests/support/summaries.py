@@ -66,3 +66,19 @@ def png(shade):
     header = b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 8, 0, 0, 0, 0)
     pixels = b"IDAT" + zlib.compress(bytes([0, shade]))
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND")))
+
+
+def custom_scalars_logs(logdir):
+    """Two runs of a real writer, whose layouts overlap."""
+    from tensorboardX import SummaryWriter
+
+    lines = {"both": ["Multiline", ["loss/.*"]]}
+    for run, charts in {
+        "a": lines,
+        "b": lines | {"band": ["Margin", ["mean", "low", "high"]]},
+    }.items():
+        with SummaryWriter(str(logdir / run)) as writer:
+            writer.add_custom_scalars({"Training": charts})
+            for step in range(4):
+                for value, tag in enumerate(["loss/train", "loss/val", "low", "mean", "high"]):
+                    writer.add_scalar(tag, value + 1 / (step + 1), step)

@@ -106,13 +106,14 @@ def test_text_is_sanitised(markdown, tfrepair_serve, tmp_path):
             for name, value in attributes:
                 assert name in {"src", "href", "title"} and "script" not in value
 
-    records = [make.text("t", step, text) for step, text in enumerate([*HOSTILE, [HOSTILE]])]
+    texts = [*HOSTILE, [HOSTILE], *(text + "\n\n" + "long " * 3000 for text in HOSTILE)]
+    records = [make.text("t", step, text) for step, text in enumerate(texts)]
     described = make.tensor("scalars", "s", 0, 1.0, description=HOSTILE[1])
     write_file(tmp_path, version(), *records, described)
     url = tfrepair_serve(tmp_path)
     pages = [r["text"] for r in ask(url, "plugin/text/text", run=".", tag="t", markdown=markdown)]
     pages.append(ask(url, "plugin/scalars/tags")["."]["s"]["description"])
-    assert len(pages) == len(HOSTILE) + 2
+    assert len(pages) == len(texts) + 1
     assert "&lt;script&gt;alert(1)" in pages[0]
     for page in pages:
         Checker().feed(page)
@@ -223,11 +224,11 @@ def test_the_command_listens_on_loopback_and_stops_on_a_signal():
 def test_the_command_says_why_it_cannot_start(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         busy = tfrepair("serve", LOGS, "--port", taken.getsockname()[1])
-    empty = tfrepair("serve", tmp_path, "--port", 0)
+    missing = tfrepair("serve", tmp_path / "typo", "--port", 0)
     unmatched = tfrepair("serve", LOGS, "--port", 0, "--run", "other")
     for result, cause in [
         (busy, "--port"),
-        (empty, "no event files"),
+        (missing, "No such file"),
         (unmatched, "no run matches"),
     ]:
         assert (result.returncode, cause in result.stderr) == (2, True), result.stderr

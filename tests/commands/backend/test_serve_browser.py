@@ -5,8 +5,10 @@ import os
 from pathlib import Path
 
 import pytest
-from support.backend import FIXTURES
+from support import summaries as make
+from support.backend import FIXTURES, ask, eventually
 from support.browser import chromium_page
+from support.logs import EPOCH, image, start, version, write_file
 
 from tfrepair import write_fixtures
 from tfrepair._pytest_plugin import tfrepair_serve as tfrepair_serve
@@ -43,9 +45,9 @@ class Dashboard:
         if request.failure != "net::ERR_ABORTED" or request.resource_type not in ("image", "media"):
             self.problems.append((request.failure, request.url))
 
-    def open(self, tab):
+    def open(self, tab, drawn=None):
         self.page.locator(f"plugin-selector .plugin-name[data-plugin-id={tab}]").first.click()
-        self.page.locator(DRAWN[tab]).first.wait_for(state="attached")
+        self.page.locator(drawn or DRAWN[tab]).first.wait_for(state="attached")
         self.snap(tab)
 
     def snap(self, view):
@@ -90,3 +92,41 @@ def test_every_tab_of_the_real_serializers_files(page, tfrepair_serve):
     for tab in LEGACY_TABS:
         board.open(tab)
     assert board.problems == []
+
+
+def test_custom_scalars_and_a_dashboard_that_is_lacking(page, tfrepair_serve, tmp_path):
+    make.custom_scalars_logs(tmp_path)
+    (tmp_path / "a/projector_config.pbtxt").write_text("")
+    with pytest.warns(UserWarning, match="Projector"):
+        board = Dashboard(page, tfrepair_serve(tmp_path), "layouts")
+    board.open("custom_scalars", "tf-custom-scalar-multi-line-chart-card .line-plot path[d]")
+    page.locator("tf-custom-scalar-margin-chart-card .area-plot path[d]").first.wait_for(
+        state="attached"
+    )
+    board.open("projector", "plugins-component iframe")
+    page.frame_locator("plugins-component iframe").get_by_text("no Projector dashboard").wait_for()
+    assert board.problems == []
+
+
+@pytest.mark.parametrize(
+    ("tab", "shown"), [("timeseries", "image-card img"), ("images", "tf-image-loader img")]
+)
+def test_a_refresh_after_a_resume_shows_the_new_image(tab, shown, page, tfrepair_serve, tmp_path):
+    def attempt(steps, at, width):
+        svg = b'<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="9"/>' % width
+        records = [image("i", step, svg, EPOCH + at + step) for step in steps]
+        begin = version(EPOCH + at), start(steps[0], EPOCH + at)
+        write_file(tmp_path, *begin, *records, name=f"events.out.tfevents.{EPOCH + at}.host")
+
+    def width():
+        return page.locator(shown).first.evaluate("image => image.naturalWidth")
+
+    attempt(range(9), 0, width=11)
+    url = tfrepair_serve(tmp_path, reload=0.02)
+    Dashboard(page, url, "resumed").open(tab, shown)
+    eventually(lambda: width() == 11)
+    attempt(range(8, 9), 100, width=22)
+    listed = {"route": "plugin/images/images", "run": ".", "tag": "i"}
+    eventually(lambda: ask(url, **listed)[-1]["wall_time"] == EPOCH + 108)
+    page.locator("app-header-reload button").click()
+    eventually(lambda: width() == 22, 20)

@@ -1,7 +1,10 @@
 """`serve` follows a log that is still being written."""
 
+import json
 import random
+import re
 import shutil
+from zlib import crc32
 
 import pytest
 from support import summaries as make
@@ -47,8 +50,51 @@ def test_new_points_resumes_and_runs_show_without_a_restart(tfrepair_serve, tmp_
     assert fetch(url, "/data/plugin/scalars/scalars?run=a&tag=loss").status == 404
 
 
+def test_it_can_start_before_the_job(tfrepair_serve, tmp_path):
+    with pytest.warns(UserWarning, match="no event files"):
+        url = tfrepair_serve(tmp_path, reload=0.02)
+    assert ask(url, "runs") == [] and not ask(url, "plugins_listing")["scalars"]["enabled"]
+    write_attempt(tmp_path / "a", range(3), at=0)
+    eventually(lambda: ask(url, "runs") == ["a"])
+
+
+def test_an_image_that_takes_anothers_place_has_another_address(tfrepair_serve, tmp_path):
+    def attempt(steps, at):
+        records = [image("i", step, make.png(at + step), EPOCH + at + step) for step in steps]
+        begin = version(EPOCH + at), start(steps[0], EPOCH + at)
+        write_file(tmp_path, *begin, *records, name=f"events.out.tfevents.{EPOCH + at}.host")
+
+    def addresses():
+        query = [{"plugin": "images", "run": ".", "tag": "i", "sample": 0}]
+        (cards,) = ask(url, "plugin/timeseries/timeSeries", requests=json.dumps(query))
+        listed = ask(url, "plugin/images/images", run=".", tag="i")
+        return [
+            (f"images/individualImage?{row['query']}", f"timeseries/imageData?imageId={image_id}")
+            for row, image_id in zip(
+                listed, (card["imageId"] for card in cards["runToSeries"]["."]), strict=False
+            )
+        ]
+
+    attempt(range(9), 0)
+    url = tfrepair_serve(tmp_path, reload=0.02)
+    before = addresses()
+    attempt(range(7, 10), 100)
+    eventually(lambda: len(addresses()) == 10)
+    after = addresses()
+    assert after[:7] == before[:7] and set(after[8]).isdisjoint(before[8])
+    assert {fetch(url, f"/data/plugin/{at}").body for at in after[8]} == {make.png(108)}
+    assert addresses()[9] == after[9]
+
+
 def bodies(catalog):
-    return {asked: reply.body() for asked, reply in catalog.items()}
+    """Each reply, with a digest of an image in place of its address."""
+    found = {asked: reply.body() for asked, reply in catalog.items()}
+    images = {asked: found.pop(asked) for asked in catalog if "blob_key" in dict(asked.params)}
+    digests = {dict(asked.params)["blob_key"]: crc32(data) for asked, data in images.items()}
+    return {
+        asked: re.sub(rb"blob_key=([\w-]+)", lambda key: b"%d" % digests[key[1].decode()], body)
+        for asked, body in found.items()
+    }
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -84,7 +130,7 @@ def test_a_poll_does_not_read_the_log_again(tmp_path, monkeypatch):
     sizes, read = [], OutputFile.read
     monkeypatch.setattr(OutputFile, "read", lambda f, s: sizes.append(s.block.size) or read(f, s))
     append(path, image("i", 80, b"new"))
-    assert b"new" in bodies(live.poll()).values()
+    assert b"new" in [reply.body() for reply in live.poll().values()]
     assert sum(sizes) < path.stat().st_size / 4
 
 

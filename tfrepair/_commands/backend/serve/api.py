@@ -1,17 +1,18 @@
 """Finds or composes the reply to a request under /data/."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
 from werkzeug import Request
 from werkzeug.exceptions import BadRequest, NotFound
 
-from tfrepair._commands.backend.fixtures import composed, hparams
+from tfrepair._commands.backend.fixtures import composed, custom_scalars, hparams
 from tfrepair._commands.backend.fixtures.blobs import blob_key, parts_of
 from tfrepair._commands.backend.fixtures.current import MEDIA_ROUTES, series_route
 from tfrepair._commands.backend.fixtures.replies import Catalog, Reply, fixed, request
-from tfrepair._commands.backend.serve import downloads, session_groups
+from tfrepair._commands.backend.serve import downloads, lacking, session_groups
 from tfrepair._commands.backend.serve.session_groups import Message
 
 _SERIES = ("run", "tag")
@@ -49,6 +50,10 @@ class Api:
             hparams.SESSION_GROUPS.route: lambda asked: fixed(self._groups(_message(asked))),
             composed.METRIC_EVALS: self._metric_evals,
             "plugin/hparams/download_data": self._hparams_table,
+            custom_scalars.LAYOUT.route: lambda _: catalog.get(custom_scalars.LAYOUT, fixed({})),
+            "plugin/custom_scalars/scalars": self._matching_scalars,
+            "plugin/custom_scalars/download_data": self._scalars,
+            lacking.PAGE_ROUTE: _lacking_page,
         }
 
     def answer(self, route: str, asked: Request) -> Reply:
@@ -62,6 +67,9 @@ class Api:
     def _find(self, route: str, /, **params: str | None) -> Reply:
         key = request(route, **params)
         if key not in self._catalog:
+            plugin = re.match("plugin/([^/]+)", route)
+            if why := plugin and lacking.explanation(plugin[1]):
+                raise NotFound(why)
             about = ", ".join(f"{name}={value!r}" for name, value in key.params)
             what = "scalar data" if route == series_route("scalars") else f"reply to /data/{route}"
             raise NotFound(f"No {what} for {about}" if about else f"No {what}")
@@ -71,6 +79,18 @@ class Api:
         run, tag = _param(asked, "run"), _param(asked, "tag")
         reply = self._find(series_route("scalars"), run=run, tag=tag)
         return downloads.scalars_csv(reply.value()) if asked.args.get("format") == "csv" else reply
+
+    def _matching_scalars(self, asked: Request) -> Reply:
+        """A run's series whose tags begin with a match of a regular expression."""
+        run, pattern = _param(asked, "run"), asked.args.get("tag", "")
+        try:
+            matches = re.compile(pattern).match if pattern else None
+        except (re.error, RecursionError, OverflowError):
+            matches = None
+        tags = filter(matches, self._composer.scalar_tags.get(run, ())) if matches else ()
+        route = series_route("scalars")
+        series = {tag: self._find(route, run=run, tag=tag).value() for tag in tags}
+        return fixed({"regex_valid": matches is not None, "tag_to_events": series})
 
     def _multirun(self, asked: Request) -> Reply:
         runs = asked.values.getlist("runs")
@@ -117,6 +137,13 @@ class Api:
         return downloads.hparams_table(
             self._experiment(query), self._groups(query), visible, format
         )
+
+
+def _lacking_page(asked: Request) -> Reply:
+    name = _param(asked, "name")
+    if page := lacking.page(name):
+        return page
+    raise NotFound(f"No page for the plugin {name!r}")
 
 
 def _param(asked: Request, name: str) -> str:
