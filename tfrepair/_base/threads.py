@@ -1,7 +1,8 @@
 """Runs work that releases the GIL, such as scanning and copying, on several cores."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -28,3 +29,20 @@ def map_in_order(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def one_ahead(items: Iterator[Item], threads: int) -> Generator[Item, None, None]:
+    """The same items. Given two threads, the next is made while the caller deals with this one."""
+    if threads < 2:
+        yield from items
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    def take() -> list[Item]:
+        return list(islice(items, 1))
+
+    with ThreadPoolExecutor(1) as pool:
+        upcoming = pool.submit(take)
+        while taken := upcoming.result():
+            upcoming = pool.submit(take)
+            yield taken.pop()

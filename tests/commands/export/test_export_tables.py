@@ -64,6 +64,7 @@ def test_any_points_align_as_a_plain_loop_aligns_them(tmp_path, monkeypatch, to,
     monkeypatch.setattr(sorting, "IN_MEMORY", rng.choice([8, 64, 10_000]))
     monkeypatch.setattr(sorting, "_SAMPLES", rng.choice([4, 1024]))
     monkeypatch.setattr(lines, "_CELLS", rng.choice([2, 50]))
+    monkeypatch.setattr(scalars, "_WORTH_A_THREAD", 0)
     monkeypatch.setattr(parquet, "_GROUP_CELLS", 200)
     monkeypatch.setattr(parquet, "_VERY_WIDE", rng.choice([1, 256]))
     monkeypatch.setattr("tfrepair._history.index.reader.CHUNK", 900)
@@ -80,7 +81,7 @@ def test_any_points_align_as_a_plain_loop_aligns_them(tmp_path, monkeypatch, to,
     for rows in expected.values():
         if all(row.get(tag) in (None, rows[0].get(tag)) for row in rows for tag in tags):
             del rows[1:]
-    found = rows_in(exported(tmp_path, records, to))
+    found = rows_in(exported(tmp_path, records, to, jobs=1 + seed % 2))
     assert found == [row for step in sorted(expected) for row in expected[step]]
 
 

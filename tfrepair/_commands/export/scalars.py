@@ -1,12 +1,14 @@
 """The tables of scalars: a wide one for each run, or a long one for all."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tfrepair._base.errors import TfrepairError
+from tfrepair._base.threads import one_ahead
 from tfrepair._base.workers import Work
 from tfrepair._commands.export.folder import RunFolder
 from tfrepair._series.numbers import FLOAT, SCALAR, Numbers, Scalars, gathered
@@ -19,6 +21,7 @@ from tfrepair._series.tables.wide import aligned
 # An empty cell costs a comma in CSV, memory in Parquet's writer, and nothing in JSON Lines.
 MAX_EMPTY_CELLS = {"csv": 4_000_000_000, "parquet": 1_000_000_000}
 _LONG_BATCH = 1 << 18
+_WORTH_A_THREAD = 1 << 19  # points
 
 
 class ScalarStats:
@@ -43,7 +46,9 @@ class ScalarStats:
             np.bitwise_or.at(self.types, codes, types)
 
 
-def write_wide(points: Iterable[Scalars], stats: ScalarStats, folder: RunFolder) -> None:
+def write_wide(
+    points: Iterable[Scalars], stats: ScalarStats, folder: RunFolder, work: Work
+) -> None:
     """`stats` must be complete once `points` is used up."""
     tags = len(stats.tags)
     with sorted_by_step(points) as by_step:
@@ -54,8 +59,10 @@ def write_wide(points: Iterable[Scalars], stats: ScalarStats, folder: RunFolder)
         columns = [Column("wall_time", FLOATS), Column("step", INTEGERS)]
         columns += map(Column, names, stats.types.tolist())
         write = folder.table("scalars", columns)
-        for batch in aligned(by_step, tags):
-            write(batch)
+        threads = work.threads if stats.count > _WORTH_A_THREAD else 1
+        with closing(one_ahead(aligned(by_step, tags), threads)) as parts:
+            for part in parts:
+                write(part)
 
 
 def _refuse_if_mostly_empty(by_step: Iterable[Scalars], tags: int, limit: int) -> None:

@@ -80,7 +80,7 @@ class ExportRun:
 
         has_scalars = "scalars" in kinds and bool(stats.tags)
         if has_scalars and not self.long:
-            write_wide(scalars(), stats, folder)
+            write_wide(scalars(), stats, folder, work)
         else:
             for _ in scalars():
                 pass
