@@ -7,10 +7,14 @@ runs one row of one table, on a tenth of the log, in CPU time.
 
 import argparse
 import compileall
+import math
+import os
+import platform
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -54,6 +58,8 @@ CLOCK_TICK = 0.001  # a shorter CPU time may be measured as none
 
 
 def judged(ratio, goal, digits=2):
+    if math.isnan(ratio):
+        return "none"
     return f"{ratio:.{digits}f}" if goal is None or ratio <= goal else f"**{ratio:.{digits}f}**"
 
 
@@ -103,10 +109,10 @@ def speed(bench):
 
 
 def join(bench):
-    """A tenth of the runs resume another."""
+    """A tenth of the runs resume another. Joining weighs most on the quickest commands."""
     at_scale = "20,000 runs with `--join`", f"Multiple (at most {MAX_GROWTH})"
     yield "Work", "2,000 runs", "With `--join`", "Multiple (at most 1.5)", *at_scale
-    plain = [command for command in (CHECK, REPAIR, PARQUET) if bench.wants(NAMES[command])]
+    plain = [command for command in (CHECK, REPAIR) if bench.wants(NAMES[command])]
     joining = [Command((*command.words, "--join")) for command in plain]
     few = bench.compare(Log("launches", 2000), *plain, *joining)
     many = bench.compare(Log("launches", 20_000), *joining, once=True)
@@ -122,12 +128,16 @@ def join(bench):
         )
 
 
+def _cpu(timing):
+    return timing.trouble or f"{timing.cpu:.{2 if timing.cpu >= 0.1 else 3}f} s"
+
+
 def _grown(bench, log, commands):
     """CPU time on a tenth of `log` and on all of it, and their ratio."""
     small = bench.compare(log._replace(size=log.size // 10), *commands, once=True)
     large = bench.compare(log, *commands, once=True)
     return [
-        (a.cpu, b.cpu, judged(b.cpu / max(a.cpu, CLOCK_TICK), MAX_GROWTH, 1))
+        (_cpu(a), _cpu(b), judged(b.cpu / max(a.cpu, CLOCK_TICK), MAX_GROWTH, 1))
         for a, b in zip(small, large, strict=True)
     ]
 
@@ -152,7 +162,7 @@ def growth(bench):
             names = [name for name in names if commands[name] is not IMPORT]
         grown = _grown(bench, Log(f"along-{axis}", size), [commands[name] for name in names])
         for name, (_, large, ratio) in zip(names, grown, strict=True):
-            cells.setdefault(name, {})[axis] = f"{ratio} ({large:.1f} s)"
+            cells.setdefault(name, {})[axis] = f"{ratio} ({large})"
     yield "Ten times the", *(f"{axis}, to {size:,}" for axis, size in axes.items())
     for name in filter(cells.get, commands):
         yield name, *(cells[name].get(axis, "") for axis in axes)
@@ -179,14 +189,15 @@ def shapes(bench):
     ):
         if bench.wants(title):
             ((small, large, ratio),) = _grown(bench, Log(shape, size), [command])
-            yield title, f"{size // 10:,}; {size:,}", f"{small:.3g} s; {large:.3g} s", ratio
+            yield title, f"{size // 10:,}; {size:,}", f"{small}; {large}", ratio
 
 
 def memory(bench):
-    yield "Peak memory", "`check`", "`repair`"
+    commands = CHECK, REPAIR, PARQUET
+    yield "Peak memory", *map(NAMES.get, commands)
     for millions in (1, 10, 100):
         if bench.wants(title := f"{millions} million scalars"):
-            timings = bench.compare(Log("scalars", millions * 10**6), CHECK, REPAIR)
+            timings = bench.compare(Log("scalars", millions * 10**6), *commands)
             yield title, *(f"{timing.memory} ({timing})" for timing in timings)
 
 
@@ -220,7 +231,7 @@ def others(bench):
     ):
         if bench.wants(title):
             ours, theirs = bench.compare(log, command, peer)
-            ratio = f"{ours.seconds / theirs.seconds:.2f} times {peer_title} ({theirs})"
+            ratio = f"{judged(ours.seconds / theirs.seconds, None)} times {peer_title} ({theirs})"
             yield title, ours, ours.memory, ratio
 
 
@@ -234,8 +245,14 @@ def damage(bench):
 
 TABLES = {
     table.__name__: table
-    for table in (goals, speed, join, growth, shapes, memory, peers, others, damage)
+    for table in (goals, speed, join, growth, shapes, memory, others, damage, peers)
 }
+
+
+def print_table(rows):
+    for index, cells in enumerate(rows):
+        line = f"| {' | '.join(map(str, cells))} |"
+        print(line if index else f"{line}\n{'|---' * len(cells)}|", flush=True)
 
 
 def main():
@@ -248,6 +265,8 @@ def main():
     add("--scale", type=float, default=1, help="multiplies the size of each log, not its label")
     add("--cpu", action="store_true", help="give CPU time for wall time, as on a busy machine")
     add("--repeat", type=int, default=3, help="turns for each command; slow ones get fewer")
+    add("--minutes", type=float, default=math.inf, help="leave out whatever is not done by then")
+    add("--verbose", action="store_true", help="tell each command's time on stderr")
     add("--scratch", default="/dev/shm", help="a RAM disk with 12 GB free")
     arguments = vars(parser.parse_args())
     names = arguments.pop("tables") or TABLES
@@ -256,14 +275,17 @@ def main():
     # As pip leaves an install; an editable one may have no bytecode yet.
     compileall.compile_dir(Path(find_spec("tfrepair").origin).parent, quiet=1)
     subprocess.run([TFREPAIR, "--version"], check=True)
+    print(f"Python {platform.python_version()} on {os.cpu_count()} cores of {platform.machine()}")
     with tempfile.TemporaryDirectory(dir=arguments.pop("scratch")) as scratch:
         bench = Bench(Path(scratch), **arguments)
         for name in names:
             began = time.monotonic()
             print(f"\n## {name}\n")
-            for index, cells in enumerate(TABLES[name](bench)):
-                line = f"| {' | '.join(map(str, cells))} |"
-                print(line if index else f"{line}\n{'|---' * len(cells)}|", flush=True)
+            try:
+                print_table(TABLES[name](bench))
+            except Exception:
+                bench.failures += 1
+                traceback.print_exc()
             print(f"({name} took {time.monotonic() - began:.0f} s)", file=sys.stderr)
     sys.exit(1 if bench.failures else 0)
 

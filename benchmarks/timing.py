@@ -3,13 +3,15 @@
 import math
 import os
 import re
-import resource
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +20,10 @@ import tensorboard_data_server
 HERE = Path(__file__).parent
 TFREPAIR = str(Path(sys.executable).with_name("tfrepair"))
 _LOADED = b"Finished load cycle"
-_ENOUGH_SECONDS = 6  # a command that has taken this long in all gets no more turns
-_MAX_CPU_SECONDS = 150
+_ENOUGH_SECONDS = 3  # a command that has taken this long in all gets no more turns
+_MAX_SECONDS = 75  # for any one command
+_OUT_OF_TIME = "out of time"
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class Log(NamedTuple):
@@ -34,21 +38,23 @@ class Command(NamedTuple):
 
 
 class Timing(NamedTuple):
-    """All are NaN for a command that failed."""
+    """The figures are NaN if there was trouble."""
 
-    seconds: float  # wall time, unless the benchmark was asked for CPU time
-    cpu: float
-    megabytes: float
+    seconds: float = math.nan  # wall time, unless the benchmark was asked for CPU time
+    cpu: float = math.nan
+    megabytes: float = math.nan
+    trouble: str = ""
 
     def __str__(self):
-        return "failed" if math.isnan(self.seconds) else f"{self.seconds:.2f} s"
+        return self.trouble or f"{self.seconds:.2f} s"
 
     @property
     def memory(self):
-        return f"{self.megabytes:.0f} MB"
+        return self.trouble or f"{self.megabytes:.0f} MB"
 
     def against(self, peer):
-        return f"{self} ({peer.seconds / self.seconds:.1f}x)"
+        has_both = not (self.trouble or peer.trouble)
+        return f"{self} ({peer.seconds / self.seconds:.1f}x)" if has_both else str(self)
 
 
 def tfrepair(arguments):
@@ -68,9 +74,12 @@ SERVER = Command((tensorboard_data_server.server_binary(), *_FLAGS.split()))
 
 
 class Bench:
-    def __init__(self, scratch, *, repeat, scale, cpu, only):
-        self._scratch, self._repeat = scratch, repeat
+    """A command or a log that fails costs only its own figures."""
+
+    def __init__(self, scratch, *, repeat, scale, cpu, only, minutes, verbose):
+        self._scratch, self._repeat, self._verbose = scratch, repeat, verbose
         self._scale, self._cpu, self._only = scale, cpu, only
+        self._deadline = time.monotonic() + 60 * minutes
         self._timings = {}
         self.failures = 0
 
@@ -86,60 +95,98 @@ class Bench:
         """
         taken = {command: [] for command in commands if (log, command) not in self._timings}
         if taken:
-            folder, size = self._scratch / "log", max(round(log.size * self._scale), 2)
+            size = max(round(log.size * self._scale), 2)
             # In another process, because a child's peak memory counts its parent's at the fork.
-            words = [sys.executable, HERE / "logs.py", log.shape, str(size), folder]
-            subprocess.run(words, check=True)
+            words = sys.executable, str(HERE / "logs.py"), log.shape, str(size), "LOG"
+            written = self._time(Command(words))
             for _ in range(1 if once else self._repeat):
                 for command, timings in taken.items():
+                    # False after a failure too, which is NaN.
                     if sum(timing.seconds for timing in timings) < _ENOUGH_SECONDS:
-                        timings.append(self._time(command, folder))
-            shutil.rmtree(folder)
+                        timings.append(written if written.trouble else self._time(command))
+            shutil.rmtree(self._scratch / "log", ignore_errors=True)
         for command, timings in taken.items():
-            medians = map(statistics.median, zip(*timings, strict=True))
-            self._timings[log, command] = Timing(*medians)
+            self._timings[log, command] = _median(timings)
         return [self._timings[log, command] for command in commands]
 
-    def _time(self, command, log):
-        out = self._scratch / "out"
-        places = {"LOG": str(log), "OUT": str(out)}
-        words = [re.sub("^(LOG|OUT)", lambda found: places[found[0]], w) for w in command.words]
-        out.mkdir()
-        with tempfile.TemporaryFile() as stdout:
-            seconds, usage, trouble = _run(words, command, stdout)
-            cpu = usage.ru_utime + usage.ru_stime
-            if command.times_itself and not trouble:
-                stdout.seek(0)
-                seconds = cpu = float(stdout.read())
-        shutil.rmtree(out)
-        if trouble:
+    def _time(self, command):
+        limit = min(self._deadline - time.monotonic(), _MAX_SECONDS)
+        if limit <= 0:
             self.failures += 1
-            print(f"{' '.join(words)} failed: {trouble}", file=sys.stderr)
-            return Timing(math.nan, math.nan, math.nan)
-        peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        return Timing(cpu if self._cpu else seconds, cpu, peak)
+            return Timing(trouble=_OUT_OF_TIME)
+        places = {"LOG": str(self._scratch / "log"), "OUT": str(self._scratch / "out")}
+        words = [re.sub("^(LOG|OUT)", lambda found: places[found[0]], w) for w in command.words]
+        os.mkdir(places["OUT"])
+        timing, said = _run(words, command, limit)
+        shutil.rmtree(places["OUT"], ignore_errors=True)
+        name = " ".join(map(os.path.basename, command.words))[:100]
+        if timing.trouble:
+            self.failures += 1
+            print(f"{name}: {timing}\n{said[-2000:]}", file=sys.stderr)
+        elif self._verbose:
+            print(f"{timing}, {timing.cpu:.2f} s of CPU: {name}", file=sys.stderr)
+        return timing._replace(seconds=timing.cpu) if self._cpu else timing
 
 
-def _run(words, command, stdout):
-    """The wall time, the resources used, and what went wrong, if anything did."""
-    began = time.perf_counter()
+def _median(timings):
+    """A turn that the deadline cut short does not count, if another finished."""
+    timings = [timing for timing in timings if timing.trouble != _OUT_OF_TIME] or timings
+    if timings[-1].trouble:
+        return timings[-1]
+    return Timing(*map(statistics.median, zip(*(timing[:3] for timing in timings), strict=True)))
+
+
+def _run(words, command, limit):
+    """The timing, and what the command said on stderr. It is killed after `limit` seconds."""
+    with tempfile.TemporaryFile() as stdout:
+        began = time.perf_counter()
+        with _started(words, command, stdout, limit) as process:
+            lines = [b""]
+            while _LOADED not in lines[-1] and (line := process.stderr.readline()):
+                lines.append(line)
+            loaded = time.perf_counter()
+            process.stdin.close()
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = (loaded if command is SERVER else time.perf_counter()) - began
+        stdout.seek(0)
+        printed = stdout.read(100)
+    code, said = os.waitstatus_to_exitcode(status), b"".join(lines).decode(errors="replace")
+    if seconds >= limit:
+        return Timing(trouble=f"over {limit} s" if limit == _MAX_SECONDS else _OUT_OF_TIME), said
+    if command is SERVER:
+        has_failed = _LOADED not in lines[-1]
+    else:
+        has_failed = code > (words[1] == "check") or code < 0 or "Traceback" in said
+    if has_failed:
+        return Timing(trouble="failed"), f"{said}status {code}"
+    cpu = usage.ru_utime + usage.ru_stime
+    if command.times_itself:
+        seconds = cpu = float(printed)
+    return Timing(seconds, cpu, usage.ru_maxrss / 1e6 * _RSS_UNIT), said
+
+
+@contextmanager
+def _started(words, command, stdout, limit):
+    """In a process group of its own, so that its workers and servers end with it."""
     with subprocess.Popen(
         words,
         env={**os.environ, **dict(command.env)},
         stdin=subprocess.PIPE,
         stdout=stdout,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (_MAX_CPU_SECONDS,) * 2),
+        start_new_session=True,
     ) as process:
-        said = [b""]
-        while _LOADED not in said[-1] and (line := process.stderr.readline()):
-            said.append(line)
-        loaded = time.perf_counter()
-        process.stdin.close()
-        _, status, usage = os.wait4(process.pid, 0)
-        ended = time.perf_counter()
-    code, text = os.waitstatus_to_exitcode(status), b"".join(said).decode(errors="replace")
-    if command is SERVER:
-        return loaded - began, usage, None if _LOADED in said[-1] else f"status {code}\n{text}"
-    findings_only = code == 1 and words[1] == "check" and "Traceback" not in text
-    return ended - began, usage, f"status {code}\n{text}" if code and not findings_only else None
+
+        def kill():
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+        timer = threading.Timer(limit, kill)
+        timer.start()
+        try:
+            yield process
+        except BaseException:
+            kill()
+            raise
+        finally:
+            timer.cancel()
