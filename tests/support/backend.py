@@ -108,6 +108,6 @@ def serve_command(*arguments):
         try:
             line = run.stdout.readline()
             assert line, run.stderr.read()
-            yield re.search(r"(http://\S+)/", line)[1], run
+            yield re.search(r" at (http://\S+)/", line)[1], run
         finally:
             run.terminate()

@@ -88,7 +88,7 @@ class Publication:
         failed = [outcome for outcome in outcomes if outcome.failed]
         if not failed:
             self._output.publish([*own, *shared])
-        elif earlier and shared and not own:
+        elif earlier and ((shared and not own) or self._may_be_part_of_a_job(failed)):
             _withhold(outcomes, failed[0])
         elif len(failed) < len(outcomes):
             stale = sorted(earlier.intersection(shared))
@@ -97,6 +97,11 @@ class Publication:
             for outcome in failed if stale else ():
                 _add_to_cause(outcome, f"the earlier {some_of(stale)} stayed, to keep its rows")
         return report_of(outcomes)
+
+    def _may_be_part_of_a_job(self, failed: Sequence[Outcome[Any]]) -> bool:
+        """A folder that cannot be read is not joined, so any run may hold its earlier copy."""
+        lost = {(outcome.report.path, outcome.report.name) for outcome in failed}
+        return any(r.may_join and not r.joined and (r.path, r.name) in lost for r in self._runs)
 
     def _files_of(
         self, failed: Sequence[Outcome[Any]], outcomes: Sequence[Outcome[Any]]

@@ -15,9 +15,8 @@ from tfrepair._commands.edit.task import EditRun, RunEdit, TagChange
 from tfrepair._engine.inputs import open_runs
 from tfrepair._engine.outcome import Outcome, report_of
 from tfrepair._engine.pipeline import process
+from tfrepair._engine.publishing import Publication, open_publication
 from tfrepair._engine.tasks import WriteRun, do_nothing
-from tfrepair._storage.output.base import Output
-from tfrepair._storage.output.outputs import open_output
 
 if TYPE_CHECKING:
     from tfrepair._engine.in_place.change import Changed
@@ -60,8 +59,10 @@ def edit(
     with open_runs(path, options, progress, exact=False) as runs:
         if out is None:
             return sum_up(process(runs, options, EditRun(edits), progress), edits)
-        with open_output(out, runs=runs, overwrite=overwrite, gets_event_files=True) as output:
-            outcomes = process(runs, options, EditRun(edits, WriteRun(output.sink)), progress, 2)
+        with open_publication(
+            out, runs, options, overwrite=overwrite, gets_event_files=True
+        ) as output:
+            outcomes = output.process(EditRun(edits, WriteRun(output.sink)), progress)
             edited = publish(output, outcomes, edits)
     edited.notes.extend(_lost_evidence(out, edited, options))
     return edited
@@ -109,11 +110,10 @@ def refuse_conflicts(edits: Edits, options: Options) -> None:
         )
 
 
-def publish(output: Output, outcomes: Sequence[Outcome[RunEdit]], edits: Edits) -> Edited:
-    edited = sum_up(outcomes, edits)
-    if done := [outcome.value for outcome in outcomes if outcome.value]:
-        output.publish(name for run in done for name in run.names)
-    return edited
+def publish(output: Publication, outcomes: Sequence[Outcome[RunEdit]], edits: Edits) -> Edited:
+    notes = sum_up(outcomes, edits).notes
+    output.publish(outcomes, [name for each in outcomes if each.value for name in each.value.names])
+    return sum_up(outcomes, Edits())._replace(notes=notes)
 
 
 def sum_up(outcomes: Sequence[Outcome[RunEdit]], edits: Edits) -> Edited:

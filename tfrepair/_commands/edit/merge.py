@@ -17,11 +17,11 @@ from tfrepair._commands.edit.edits import Edits
 from tfrepair._commands.edit.task import EditRun
 from tfrepair._engine.inputs import open_runs
 from tfrepair._engine.pipeline import Task, process
+from tfrepair._engine.publishing import open_publication
 from tfrepair._engine.tasks import WriteRun, names_of
 from tfrepair._format.file_names import is_event_file, names_in_order, writer_of
 from tfrepair._history import RunPlan
 from tfrepair._storage.base import StoredFile, relative
-from tfrepair._storage.output.outputs import open_output
 from tfrepair._storage.runs import SPLIT_OFF, Run
 
 _COMPARED = 4 << 20
@@ -51,7 +51,9 @@ def merge(
         if out is None:
             outcomes = process(runs, options, EditRun(edits, _InOneFolder(names_of)), progress)
             return Merged(sum_up(outcomes, edits), members)
-        with open_output(out, runs=found, overwrite=overwrite, gets_event_files=True) as output:
+        with open_publication(
+            out, found, options, overwrite=overwrite, gets_event_files=True
+        ) as output:
             task = EditRun(edits, _InOneFolder(WriteRun(output.sink)))
             return Merged(
                 publish(output, process(runs, options, task, progress, 2), edits), members

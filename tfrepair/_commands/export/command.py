@@ -26,10 +26,8 @@ from tfrepair._commands.export.hparams import hparams_table
 from tfrepair._commands.export.scalars import long_batches, long_columns
 from tfrepair._commands.export.task import Exported, ExportRun
 from tfrepair._engine.inputs import open_runs
-from tfrepair._engine.outcome import report_of
-from tfrepair._engine.pipeline import process
+from tfrepair._engine.publishing import open_publication
 from tfrepair._series.selection import Selection, kinds_from
-from tfrepair._storage.output.outputs import open_output
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -85,25 +83,23 @@ def export(
 
     with (
         open_runs(os.fspath(path), chosen, progress) as runs,
-        open_output(out, runs=runs, overwrite=overwrite, gets_event_files=False) as output,
+        open_publication(out, runs, chosen, overwrite=overwrite, gets_event_files=False) as output,
     ):
         in_the_way = runs_in_the_way((run.name for run in runs), format)
         task = ExportRun(output.sink, format, selection, long, in_the_way)
-        outcomes = process(runs, chosen, task, progress, passes=2)
+        outcomes = output.process(task, progress)
         done = [outcome.value for outcome in outcomes if outcome.value]
         if selection.tags and len(done) == len(outcomes) and not any(run.matched for run in done):
             raise TfrepairError(
                 f"no tag matches {some_of(selection.tags)}; `tfrepair inspect` lists the tags"
             )
-        if done:
-            tables = _write_shared_tables(task, done, Work(chosen.jobs))
-            output.publish([*tables, *(name for run in done for name in run.files)])
-            for outcome in outcomes:
-                if outcome.value:
-                    files = (*sorted(outcome.value.files), *tables)
-                    outcome.report = replace(outcome.report, outputs=files)
-                    outcome.findings += outcome.value.findings
-        return report_of(outcomes)
+        tables = _write_shared_tables(task, done, Work(chosen.jobs)) if done else []
+        for outcome in outcomes:
+            if outcome.value:
+                files = (*sorted(outcome.value.files), *tables)
+                outcome.report = replace(outcome.report, outputs=files)
+                outcome.findings += outcome.value.findings
+        return output.publish(outcomes, (name for run in done for name in run.files), tables)
 
 
 def _write_shared_tables(task: ExportRun, done: Sequence[Exported], work: Work) -> list[str]:

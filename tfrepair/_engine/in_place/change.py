@@ -151,7 +151,7 @@ class InPlace:
             for original in record.originals
         }
         for run in self.runs if going else ():
-            replaced = staged[run.name].originals if run.name in staged else ()
+            replaced = set(staged[run.name].originals if run.name in staged else ())
             for file in run.files:
                 if file.base_name not in replaced and os.path.islink(file.location):
                     target = os.path.realpath(file.location)
