@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import statistics
 
 import numpy as np
@@ -9,7 +10,10 @@ import pandas
 import pytest
 from support import CORPUS, JOBS, name_of
 from support.logs import EPOCH, scalar, version, write_file
+from support.stores import serving
 from support.tables import hparams, rows_in, same, tensor
+from werkzeug import Request
+from werkzeug.utils import send_file
 
 from tfrepair import TfrepairError, export, read
 
@@ -113,3 +117,27 @@ def test_a_wide_frame_that_would_be_mostly_empty_is_refused(tmp_path, monkeypatc
     write_file(tmp_path, version(), *(scalar(f"t{step}", step) for step in range(4)))
     with pytest.raises(TfrepairError, match=r"each of 4 tags .* drop wide=True"):
         read(tmp_path).to_pandas(wide=True)
+
+
+def test_launches_of_one_job_are_named_unless_they_are_joined(caplog):
+    joined = read(CORPUS / "sweep", join=True)
+    assert [own["seed"] for own in joined.hparams.values()] == [0, 1, 2] and not caplog.messages
+    assert len(read(CORPUS / "sweep")) == 6
+    (message,) = caplog.messages
+    assert "'version_0', 'version_1'" in message and "join=True" in message and "2 more" in message
+
+
+def test_two_urls_that_are_shown_alike_do_not_hide_one_another(tmp_path):
+    for run in "12":
+        write_file(tmp_path / run, version(), scalar("loss", 1, int(run)))
+        shutil.make_archive(tmp_path / run, "zip", tmp_path / run)
+
+    @Request.application
+    def app(request):
+        return send_file(tmp_path / f"{request.args['id']}.zip", request.environ)
+
+    with serving(app) as port:
+        urls = [f"zip://::http://127.0.0.1:{port}/logs.zip?id={run}" for run in "12"]
+        assert [read(url)["."]["loss"].values[0] for url in urls] == [1, 2]
+        with pytest.raises(TfrepairError, match="one at a time"):
+            read(urls)

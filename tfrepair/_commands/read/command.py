@@ -1,5 +1,6 @@
 """Reads every run of one path or several, and names them."""
 
+import logging
 import os
 import warnings
 from collections.abc import Iterable, Sequence
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import PathLike, SharedOptions, as_tuple, options, reads_logs
 from tfrepair._base.progress import Progress
-from tfrepair._base.report import Finding
+from tfrepair._base.report import Finding, Report
 from tfrepair._base.words import some_of
 from tfrepair._base.workers import Work
 from tfrepair._commands.read.frames import Hparams
@@ -56,7 +57,17 @@ def read(
         names = some_of([_name(each.report.path, each.report.name, is_list) for each in failed])
         message = f"left out {names}, which could not be read: {cause}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return _history_of(outcomes, is_list)
+    history = _history_of(outcomes, is_list)
+    _warn_of_unjoined(history.report)
+    return history
+
+
+def _warn_of_unjoined(report: Report) -> None:
+    """No summary is printed here, and each launch would count as a seed of its own."""
+    if found := [each for each in report.findings if each.id == "resumed-elsewhere"]:
+        more = f" (the report has {len(found) - 1:,} more like this)" if found[1:] else ""
+        advice = found[0].message.replace("--join", "join=True")
+        logging.getLogger("tfrepair").warning("%s%s", advice, more)
 
 
 class _Loaded(NamedTuple):
