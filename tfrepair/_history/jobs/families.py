@@ -1,6 +1,5 @@
 """A family is a run with the child runs that its process also wrote, as `add_scalars` does."""
 
-import posixpath
 from collections.abc import Iterator, Sequence
 
 from tfrepair._format.file_names import writer_of
@@ -42,5 +41,5 @@ def folders_above(run: Run) -> Iterator[tuple[str, str]]:
     """Each as PATH and name, the nearest first."""
     name = run.name
     while name != ".":
-        name = posixpath.dirname(name) or "."
+        name = name.rpartition("/")[0] or "."
         yield run.path, name

@@ -47,11 +47,11 @@ def shares_curves(old: Launch, new: Launch) -> bool:
     )
 
 
-def fit_of(old: Launch, new: Launch, same_series: bool) -> Fit | None:
+def fit_of(old: Launch, new: Launch) -> Fit | None:
     """Most curves must go on where `old` leads, since any one of them can mislead."""
     if not ended_before(old, new) or not shares_curves(old, new):
         return None
-    carried, others = [], 0
+    carried, others, same_series = [], 0, new.is_in_series_with(old)
     for name, curve in new.curves.items():
         before = old.curves.get(name)
         if before is None or _counts_seconds(curve, new):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 # What a framework or a batch script puts in a name to give each launch a folder of its own.
 _SERIAL = re.compile(
@@ -32,14 +33,15 @@ def is_split(name: str) -> bool:
 
 def series_of(folder: str, hosts: Iterable[str]) -> str | None:
     """The path without its dates and serial numbers, or None if it has none."""
-    parts = folder.split("/")
-    blanked = [_SERIAL.sub(_BLANK, part) for part in parts]
-    if blanked == parts:
-        return None
-    series = "/".join(blanked)
-    for host in hosts:  # torch adds it to the date
+    series = "/".join(map(_blanked, folder.split("/")))
+    for host in hosts if f"{_BLANK}_" in series else ():  # torch adds it to the date
         series = series.replace(f"{_BLANK}_{host}", _BLANK) if host else series
-    return series
+    return None if series == folder else series
+
+
+@lru_cache(maxsize=256)  # the upper folders are the same for many
+def _blanked(name: str) -> str:
+    return _SERIAL.sub(_BLANK, name)
 
 
 def members_in(folder: str) -> dict[str, str]:

@@ -4,30 +4,23 @@ Mixing two jobs is far worse than leaving one in pieces, so a launch that fits s
 well is joined to none.
 """
 
-import posixpath
-from collections import deque
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from tfrepair._base.threads import map_in_order
-from tfrepair._history.jobs.fit import (
-    Fit,
-    ended_before,
-    fit_of,
-    interval,
-    may_resume,
-    shares_curves,
-)
-from tfrepair._history.jobs.folder_names import is_serial
+from tfrepair._format.batch import Tally
+from tfrepair._history.jobs.circles import Circle, Circles
+from tfrepair._history.jobs.fit import Fit, ended_before, fit_of, interval, may_resume
 from tfrepair._history.jobs.launches import CurveName, Launch, Outlined, launches_of
-from tfrepair._history.jobs.values import Likeness, likeness
-from tfrepair._storage.urls import is_remote
+from tfrepair._history.jobs.values import FAR, IDENTICAL, NEAR, jump_of
 
-MAX_CANDIDATES = 32  # the latest launches of each circle that a launch is tried against
-_MAX_COMPARED = 8  # by their values
+Cause = Literal["rivals", "fork", "values", "tail"]
+
+_FIRST = Tally._fields.index("first")
+_BEGINNING = attrgetter("began")
+_MAX_COMPARED = 8  # candidates, by their values
 _MAX_TAIL = 4  # as a multiple of what led up to the checkpoint
-_REMOTE_THREADS = 8
 
 
 class Job(NamedTuple):
@@ -38,7 +31,7 @@ class Job(NamedTuple):
 class Doubt(NamedTuple):
     """Launches that were left apart, though each fit could be a resume."""
 
-    cause: Literal["rivals", "fork", "values", "tail"]
+    cause: Cause
     fits: list[Fit]
 
 
@@ -51,8 +44,6 @@ def find_jobs(outlined: Sequence[Outlined]) -> Grouping:
     if not _some_begin_later(outlined):
         return Grouping([], [])
     launches = _without_aliases(launches_of(outlined))
-    if any(map(is_remote, {launch.path for launch in launches})):
-        list(map_in_order(lambda launch: launch.hparams, launches, _REMOTE_THREADS))
     linker = _Linker()
     for launch in launches:
         linker.add(launch)
@@ -64,50 +55,28 @@ def _some_begin_later(outlined: Sequence[Outlined]) -> bool:
     """This settles an ordinary sweep at little cost."""
     firsts: dict[bytes, int] = {}
     return any(
-        firsts.setdefault(tag, first) != first
+        firsts.setdefault(tag, curve[_FIRST]) != curve[_FIRST]
         for _, outline in outlined
-        for tag, (_, _, first, *_) in outline.curves.items()
+        for tag, curve in outline.curves.items()
     )
 
 
 def _without_aliases(launches: list[Launch]) -> list[Launch]:
     """In the order in which they began. A link such as `latest` shows one a second time."""
-    distinct: dict[Hashable, Launch] = {}
+    distinct: list[Launch] = []
+    for _, tied in groupby(sorted(launches, key=_BEGINNING), _BEGINNING):
+        distinct += _one_of_each(same) if (same := list(tied))[1:] else same
+    return distinct
+
+
+def _one_of_each(launches: Sequence[Launch]) -> Iterable[Launch]:
+    by_files: dict[Hashable, Launch] = {}
     for launch in launches:
-        files = (file for run, _ in launch.parts.values() for file in run.files)
-        key = launch.opened, *((file.base_name, file.identity) for file in files)
-        if distinct.setdefault(key, launch) is not launch and launch.series:
-            distinct[key] = launch
-    return sorted(distinct.values(), key=lambda launch: (launch.began, launch.location))
-
-
-class _Circle(NamedTuple):
-    """Launches that have something in common, among which one may have resumed another."""
-
-    key: tuple[Hashable, ...]
-    in_turn: bool = False  # one script opens these folders, one after the other
-    is_final: bool = False  # if it has launches of this script, no wider circle is tried
-
-
-def _circles_of(launch: Launch) -> Iterator[_Circle]:
-    """The narrowest first."""
-    hparams, seeds = frozenset(launch.hparams.items()), frozenset(launch.seeds.items())
-    if launch.series:
-        yield _Circle(("alike", launch.series, hparams), in_turn=True, is_final=bool(hparams))
-    for process in dict.fromkeys(writer.process for writer in launch.writers if writer.process):
-        yield _Circle(("process", process), in_turn=True)
-    if launch.series:
-        yield _Circle(("seed", launch.series, seeds), in_turn=True)
-        yield _Circle(("series", launch.series), in_turn=True, is_final=True)
-    if hparams:
-        yield _Circle(("hparams", hparams, seeds))
-    folder, name = posixpath.split(launch.location)
-    if not is_serial(name):
-        yield _Circle(("namesakes", posixpath.dirname(folder), name))
-    if seeds:
-        yield _Circle(("seed in", folder, seeds))
-    yield _Circle(("in", folder or "."))
-    yield _Circle(("in", launch.location))  # NeMo moves earlier launches into child folders
+        key = tuple(file.identity for run, _ in launch.parts.values() for file in run.files)
+        key += tuple(launch.curves.values())
+        if by_files.setdefault(key, launch) is not launch and launch.series:
+            by_files[key] = launch
+    return by_files.values()
 
 
 class _Linker:
@@ -115,103 +84,114 @@ class _Linker:
 
     def __init__(self) -> None:
         self.doubts: list[Doubt] = []
-        self._members: dict[Hashable, deque[Launch]] = {}
+        self._circles = Circles()
         self._resumes: dict[Launch, Fit] = {}  # by the launch that resumed
         self._first: dict[Launch, Launch] = {}  # of each launch's job
         self._latest: dict[Launch, Launch] = {}  # of each job, by its first
-        self._by_turn: set[Launch] = set()  # only the order of the launches chose its parent
+        self._by_turn: dict[Launch, list[Fit]] = {}  # the fits among which only the order chose
         self._origins: dict[CurveName, int] = {}
 
     def add(self, new: Launch) -> None:
-        circles = list(_circles_of(new))
-        fit = self._resume_of(new, circles) if self._begins_later(new) else None
+        fit = self._resume_of(new) if self._begins_later(new) else None
         if fit:
             self._resumes[new] = fit
         first = self._first[new] = self._first[fit.old] if fit else new
         self._latest[first] = new
-        for circle in circles:
-            if circle.key not in self._members:
-                self._members[circle.key] = deque(maxlen=MAX_CANDIDATES)
-            self._members[circle.key].appendleft(new)
+        self._circles.add(new)
 
     def _begins_later(self, new: Launch) -> bool:
         is_later = False
         for name, curve in new.curves.items():
-            origin = self._origins[name] = min(curve.first, self._origins.get(name, curve.first))
-            is_later |= curve.first > origin
+            if curve.first > self._origins.setdefault(name, curve.first):
+                is_later = True
+            else:
+                self._origins[name] = curve.first
         return is_later and may_resume(new)
 
-    def _resume_of(self, new: Launch, circles: Sequence[_Circle]) -> Fit | None:
-        is_settled = False
-        for circle in circles:
-            if is_settled and circle.key[0] != "process":
-                break
-            members = [old for old in self._members.get(circle.key, ()) if _may_lead(old, new)]
-            if circle.key[0] == "process":
-                members = [old for old in members if _is_same_process(old, new)]
-            if fits := self._best_of_each_job(members, new):
-                return self._choose(fits, members, circle)
-            is_settled |= circle.is_final and any(shares_curves(old, new) for old in members)
+    def _resume_of(self, new: Launch) -> Fit | None:
+        for circle in self._circles.around(new):
+            if fits := self._best_of_each_job(circle.members, new):
+                plausible = [fit for fit in fits if not self._loses_too_much(fit)]
+                if not plausible:
+                    return self._doubt("tail", fits)
+                if len(plausible) == 1:
+                    return self._unless_hidden(plausible[0], circle)
+                return self._choose(plausible, circle)
         return None
 
     def _best_of_each_job(self, members: Sequence[Launch], new: Launch) -> list[Fit]:
         """The job that was at work last comes first."""
-        fits: dict[Launch, Fit] = {}
+        by_job: dict[Launch, Fit] = {}
         for old in members:
-            if self._first[old] not in fits and (fit := fit_of(old, new, _in_series(old, new))):
-                fits[self._first[old]] = fit
-        fewest = min((fit.old.differences(new) for fit in fits.values()), default=0)
-        closest = [fit for fit in fits.values() if fit.old.differences(new) == fewest]
-        return sorted(closest, key=lambda fit: -self._latest_of(fit.old).ended)
+            if self._first[old] not in by_job and (fit := fit_of(old, new)):
+                by_job[self._first[old]] = fit
+        fewest = min((fit.old.differences(new) for fit in by_job.values()), default=0)
+        fits = [fit for fit in by_job.values() if fit.old.differences(new) == fewest]
+        fits = [fit for fit in fits if not self._rolls_back(fit)] or fits
+        return sorted(fits, key=lambda fit: -self._latest_of(fit.old).ended)
 
     def _latest_of(self, launch: Launch) -> Launch:
         return self._latest[self._first[launch]]
 
-    def _choose(self, fits: list[Fit], members: Sequence[Launch], circle: _Circle) -> Fit | None:
-        plausible = [fit for fit in fits if not self._loses_too_much(fit)]
-        if not plausible:
-            return self._doubt("tail", fits)
-        favourite, *rivals = plausible
-        latest = self._latest_of(favourite.old)
-        if not rivals:
-            # A launch since then whose log is short may have got further than it shows.
-            unseen = any(
-                _may_hide_parent(old, favourite) for old in members if old.began > latest.began
-            )
-            if unseen and likeness(favourite) is Likeness.FAR:
-                return self._doubt("values", plausible)
-            return favourite
-        its_turn = circle.in_turn and all(
-            ended_before(self._latest_of(rival.old), latest) for rival in rivals
-        )
-        if len(plausible) > _MAX_COMPARED and not its_turn:
-            return self._doubt("rivals", plausible)
-        own = likeness(favourite)
-        if its_turn and own >= Likeness.NEAR and len(plausible) > _MAX_COMPARED:
-            return favourite
-        likes = [own, *map(likeness, rivals[: _MAX_COMPARED - 1])]
-        second, best = sorted(likes)[-2:]
-        stands_out = second < best is Likeness.SAME or (second, best) == (
-            Likeness.FAR,
-            Likeness.NEAR,
-        )
-        if stands_out and len(likes) == len(plausible):
-            return plausible[likes.index(best)]
-        if its_turn and (own is best or (own is Likeness.UNKNOWN and best is Likeness.NEAR)):
-            self._by_turn.add(favourite.new)
-            return favourite
-        return self._doubt("rivals", plausible)
-
-    def _doubt(self, cause: Literal["rivals", "values", "tail"], fits: list[Fit]) -> Fit | None:
-        self.doubts.append(Doubt(cause, fits))
-        return None
+    def _rolls_back(self, fit: Fit) -> bool:
+        """Whether the job has since resumed from a later checkpoint."""
+        name = fit.curves[0]
+        latest = self._latest_of(fit.old).curves.get(name)
+        return latest is not None and latest.first > fit.new.curves[name].first + interval(latest)
 
     def _loses_too_much(self, fit: Fit) -> bool:
         """A run with a longer warm-up than another also seems to begin early on its curves."""
+        return _undone(fit) > _MAX_TAIL * self._lead_up(fit)
+
+    def _lead_up(self, fit: Fit) -> int:
         name = fit.curves[0]
-        old, new = fit.old.curves[name], fit.new.curves[name]
-        origin = self._first[fit.old].curves.get(name, old).first
-        return old.high - new.first > _MAX_TAIL * (new.first - origin + interval(old))
+        return fit.new.curves[name].first - self._origins[name] + interval(fit.old.curves[name])
+
+    def _unless_hidden(self, fit: Fit, circle: Circle) -> Fit | None:
+        """A launch since then may have got further than its log shows, and be the true parent."""
+        name, began = fit.curves[0], self._latest_of(fit.old).began
+        since = (old.curves.get(name) for old in circle.members if old.began > began)
+        may_hide = any(curve is None or curve.high < fit.new.curves[name].first for curve in since)
+        return self._doubt("values", [fit]) if may_hide and jump_of(fit) > FAR else fit
+
+    def _choose(self, fits: list[Fit], circle: Circle) -> Fit | None:
+        """Where jobs ran in turn, the last is the favourite, unless values differ."""
+        favourite, *rivals = fits
+        latest = self._latest_of(favourite.old)
+        its_turn = circle.in_turn and all(
+            ended_before(self._latest_of(rival.old), latest) for rival in rivals
+        )
+        if its_turn and circle.is_process:
+            return favourite
+        if its_turn and _take_turns(favourite, rivals):
+            its_turn = False
+            self._revoke(latest)
+        if len(fits) > _MAX_COMPARED and not its_turn:
+            return self._doubt("rivals", fits)
+        own = jump_of(favourite)
+        if not its_turn or own > NEAR:
+            jumps = [own, *map(jump_of, rivals[: _MAX_COMPARED - 1])]
+            best, second = sorted(jumps)[:2]
+            stands_out = best == IDENTICAL < second or (best < NEAR and second > FAR)
+            is_clear = not its_turn or best == IDENTICAL or own > 2 * FAR
+            if stands_out and is_clear and len(jumps) == len(fits):
+                return fits[jumps.index(best)]
+            if not its_turn or (own > FAR and best < NEAR):
+                return self._doubt("rivals", fits)
+        if own != IDENTICAL:
+            self._by_turn[favourite.new] = fits
+        return favourite
+
+    def _revoke(self, launch: Launch) -> None:
+        """Undo a choice by turn, now that the jobs are seen to take turns."""
+        if fits := self._by_turn.pop(launch, None):
+            self._latest[self._first[launch]] = self._resumes.pop(launch).old
+            self._first[launch] = self._latest[launch] = launch
+            self._doubt("rivals", fits)
+
+    def _doubt(self, cause: Cause, fits: list[Fit]) -> Fit | None:
+        self.doubts.append(Doubt(cause, fits))
+        return None
 
     def part_forks(self) -> None:
         """Several launches from one: a crash loop stays one job, but fine-tunes of it do not."""
@@ -228,11 +208,14 @@ class _Linker:
                     del self._resumes[fit.new]
 
     def _are_retries(self, fits: Sequence[Fit], last: dict[Launch, Launch]) -> bool:
-        for (_, earlier, _), (old, later, _) in pairwise(fits):
-            is_alike = _in_series(earlier, later) and not earlier.differences(later)
-            if not is_alike or not ended_before(last[earlier], later):
+        for earlier, later in pairwise(fits):
+            if not later.new.is_in_series_with(earlier.new) or later.new.differences(earlier.new):
                 return False
-            if later in self._by_turn and not _is_short(earlier, old, self._first[old]):
+            if not ended_before(last[earlier.new], later.new):
+                return False
+            # Had it got much further, it would have saved a later checkpoint.
+            own = earlier.new.curves[earlier.curves[0]]
+            if later.new in self._by_turn and own.high - own.first > self._lead_up(earlier):
                 return False
         name = fits[-1].curves[0]
         reached = [curve.high for fit in fits if (curve := last[fit.new].curves.get(name))]
@@ -250,27 +233,15 @@ class _Linker:
         return jobs
 
 
-def _may_lead(old: Launch, new: Launch) -> bool:
-    return not old.has_other_seed(new)
+def _undone(fit: Fit) -> int:
+    """The steps of the old launch that the new one does again."""
+    return fit.old.curves[fit.curves[0]].high - fit.new.curves[fit.curves[0]].first
 
 
-def _in_series(old: Launch, new: Launch) -> bool:
-    return old.series is not None and old.series == new.series
-
-
-def _is_same_process(old: Launch, new: Launch) -> bool:
-    """Containers reuse pids, but a new process begins its counter again."""
-    return max(w.counter for w in old.writers) < min(w.counter for w in new.writers)
-
-
-def _may_hide_parent(other: Launch, fit: Fit) -> bool:
-    name = fit.curves[0]
-    return name not in other.curves or other.curves[name].high < fit.new.curves[name].first
-
-
-def _is_short(launch: Launch, parent: Launch, first: Launch) -> bool:
-    """Whether it could have died before the job's next checkpoint."""
-    name = launch.leading[0]
-    curve = launch.curves[name]
-    origin = first.curves.get(name, parent.curves.get(name, curve)).first
-    return curve.high - curve.first <= curve.first - origin + interval(curve)
+def _take_turns(favourite: Fit, rivals: Sequence[Fit]) -> bool:
+    """Jobs that share a queue each begin about where the one before them began, not ended."""
+    name = favourite.curves[0]
+    old, undone = favourite.old.curves[name], _undone(favourite)
+    if 3 * undone <= 2 * (old.high - old.first + interval(old)):
+        return False
+    return any(2 * _undone(rival) < undone for rival in rivals if rival.curves[0] == name)

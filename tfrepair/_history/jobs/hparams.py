@@ -1,13 +1,12 @@
 """The settings that a launch recorded. They are only compared, so each is kept as text."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._history.index.reader import read_batches
+from tfrepair._format.scanner import payload_at, scan_whole
 from tfrepair._history.jobs.outline import SETTINGS_TAGS
 from tfrepair._storage.base import StoredFile, relative
 from tfrepair._storage.runs import Run
@@ -15,6 +14,7 @@ from tfrepair._storage.runs import Run
 Hparams = Mapping[str, str]
 
 MAX_BYTES = 1 << 20  # of an hparams.yaml, and of an event file before its settings
+_USUAL_BYTES = 8192
 _YAML_LINE = re.compile(r"^( *)(?:- +)?([^\s:#][^:#\n]{0,200}):(?:[ \t]+(.*))?$", re.MULTILINE)
 _SEED = re.compile(r"(?<![a-z])(?:seed|fold|random_state)(?![a-z])[^.]*$")
 # Where a launch ran, and what it loaded, differ between launches of one job.
@@ -42,8 +42,13 @@ def seeds_in(hparams: Hparams) -> dict[str, str]:
 
 
 def _comparable(settings: Mapping[str, object]) -> Hparams:
-    spelled = ((key.lower(), str(value).removesuffix(".0")) for key, value in settings.items())
-    return {key: value for key, value in spelled if not _PER_LAUNCH.search(key)}
+    lasting = filter(_is_lasting, settings)
+    return {key.lower(): str(settings[key]).removesuffix(".0") for key in lasting}
+
+
+@lru_cache(maxsize=4096)
+def _is_lasting(key: str) -> bool:
+    return not _PER_LAUNCH.search(key.lower())
 
 
 @lru_cache(maxsize=4096)  # `watch` asks again at every poll
@@ -63,18 +68,23 @@ def _in_yaml(file: StoredFile) -> Hparams:
 
 @lru_cache(maxsize=4096)
 def _in_events(file: StoredFile) -> Hparams:
-    from tfrepair._format.scanner import payload_at
-
-    for _, batch, data in read_batches(file, 0, min(file.size, MAX_BYTES), rows=True):
-        for tag in SETTINGS_TAGS:
-            if tag in batch.tags:
-                rows = batch.rows()
-                offset = rows.offset[rows.tag.tolist().index(batch.tags.index(tag))]
-                return _comparable(dict(_settings_in(payload_at(bytes(data), offset), tag)))
+    for size in (_USUAL_BYTES, MAX_BYTES):
+        head = file.read(0, min(file.size, size))
+        for at, batch in scan_whole(head):
+            for tag in SETTINGS_TAGS:
+                if tag in batch.tags:
+                    rows = batch.rows()
+                    offset = rows.offset[rows.tag.tolist().index(batch.tags.index(tag))]
+                    if not batch.packed_gaps or offset < next(batch.gaps()).offset:
+                        return _comparable(dict(_settings_in(payload_at(head, at + offset), tag)))
+        if file.size <= size:
+            break
     return {}
 
 
 def _settings_in(payload: bytes, tag: bytes) -> Iterator[tuple[str, object]]:
+    import json
+
     from tfrepair._format.hparams import hparams_data_of, setting_of
     from tfrepair._format.schema import Event
 

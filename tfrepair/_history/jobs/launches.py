@@ -34,23 +34,14 @@ class Launch:
             for part, (_, outline) in parts.items()
             for tag, fields in outline.curves.items()
         }
+        self._hparams: Hparams | None = None
         self.opened = min([outline.opened for _, outline in parts.values()])
-
-    @cached_property
-    def leading(self) -> list[CurveName]:
-        """The curves with at least half as many points as the longest."""
         most = max([curve.points for curve in self.curves.values()], default=0)
-        return [name for name, curve in self.curves.items() if 2 * curve.points >= most]
-
-    @cached_property
-    def began(self) -> float:
-        """When it first logged a step of training."""
-        return min([self.curves[name].first_time for name in self.leading], default=self.opened)
-
-    @cached_property
-    def ended(self) -> float:
-        """When it last did. The earliest, as an evaluation may add to some curves days later."""
-        return min([self.curves[name].last_time for name in self.leading], default=self.opened)
+        leading = {name: c for name, c in self.curves.items() if 2 * c.points >= most}
+        self.leading = list(leading)
+        self.began = min([c.first_time for c in leading.values()], default=self.opened)
+        # The earliest, since an evaluation may add to some curves days after the training.
+        self.ended = min([c.last_time for c in leading.values()], default=self.opened)
 
     @cached_property
     def location(self) -> str:
@@ -67,18 +58,23 @@ class Launch:
     @cached_property
     def series(self) -> str | None:
         """What it shares with folders whose names differ only in a date or a serial number."""
-        return folder_names.series_of(self.location, self.hosts)
+        return folder_names.series_of(self.location, (writer.host for writer in self.writers))
 
-    @cached_property
+    @property
     def hparams(self) -> Hparams:
-        found = (hparams_of(run, outline.logs_settings) for run, outline in self.parts.values())
-        return next(filter(None, found), {})
+        if self._hparams is None:  # before Python 3.12, `cached_property` makes threads queue
+            found = (hparams_of(run, each.logs_settings) for run, each in self.parts.values())
+            self._hparams = next(filter(None, found), {})
+        return self._hparams
 
     @cached_property
     def seeds(self) -> dict[str, str]:
         """What makes it one member of a sweep and not another."""
         named = folder_names.members_in(self.location)
         return {f"/{word}": number for word, number in named.items()} | seeds_in(self.hparams)
+
+    def is_in_series_with(self, other: "Launch") -> bool:
+        return self.series is not None and self.series == other.series
 
     def has_other_seed(self, other: "Launch") -> bool:
         return any(other.seeds.get(key, seed) != seed for key, seed in self.seeds.items())
@@ -98,7 +94,7 @@ def launches_of(outlined: Sequence[Outlined]) -> list[Launch]:
     homes: dict[tuple[str, str], tuple[str, str]] = {}
     together = set(_written_together(runs.values()))
     for key, child in runs.items():
-        above = next((folder for folder in folders_above(child.run) if folder in runs), None)
+        above = next(filter(runs.__contains__, folders_above(child.run)), None)
         folder, _, name = child.run.name.rpartition("/")
         if above and _is_child_of(child, runs[above]):
             homes[key] = homes.get(above, above)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tfrepair._format.batch import Tallies, add_up
+from tfrepair._format.batch import Form, Tallies, add_up
 from tfrepair._format.kinds import is_timeless, kind_of
 from tfrepair._history.index.scan import FileScan
 
-MAX_CURVES = 8
+MAX_CURVES = 7
+NUMBERS = 1 << Form.SIMPLE | 1 << Form.SCALAR_TENSOR
 SETTINGS_TAGS = (b"_hparams_/session_start_info", b"args/text_summary")  # the last: Hugging Face
 
 
@@ -40,14 +41,16 @@ def outline_of(scans: Sequence[FileScan]) -> Outline | None:
 
 def _main_curves(tallies: Tallies, files: int) -> list[bytes]:
     """Chosen so that launches of one job choose the same, wherever each was killed."""
-    # A batch number goes back more often than the job can have restarted.
-    rising = {tag: t for tag, t in tallies.items() if t.backs <= files + 1 and t.high > 0}
-    tags = [tag for tag, tally in rising.items() if kind_of(tag, tally) == "scalars"]
-    tags = tags or [tag for tag, tally in rising.items() if not is_timeless(tag, tally)]
-    if not tags:  # it ended in epoch 0, or logged only its config
-        tags = [tag for tag, t in tallies.items() if not t.backs and kind_of(tag, t) == "scalars"]
-    if len(tags) <= MAX_CURVES:
-        return tags
-    half = max([tallies[tag].points for tag in tags]) // 2
-    tags.sort(key=lambda tag: (-min(tallies[tag].points, half), tag))
-    return tags[:MAX_CURVES]
+    curves = {tag: t for tag, t in tallies.items() if t.forms & NUMBERS and t.high > 0}
+    if not curves:  # it logs only histograms, or ended in epoch 0
+        curves = {tag: t for tag, t in tallies.items() if t.high > 0 and not is_timeless(tag, t)}
+        curves = curves or {tag: t for tag, t in tallies.items() if kind_of(tag, t) == "scalars"}
+    # A batch number goes back to its start more often than the job restarted.
+    if loops := {tag for tag, t in curves.items() if t.backs >= files and t.back_to <= t.low}:
+        steady = {tag: t for tag, t in curves.items() if tag not in loops}
+        curves = steady if any(t.high > t.low for t in steady.values()) else curves
+    if len(curves) <= MAX_CURVES:
+        return list(curves)
+    half = max([t.points for t in curves.values()]) // 2
+    ranks = [(-t.points if t.points < half else -half, tag) for tag, t in curves.items()]
+    return [tag for _, tag in sorted(ranks)[:MAX_CURVES]]

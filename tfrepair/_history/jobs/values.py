@@ -3,76 +3,81 @@
 import math
 import struct
 from contextlib import suppress
-from enum import IntEnum
 from functools import lru_cache
-from itertools import pairwise
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._format.batch import ROW, Batch, Form, Sieve
+from tfrepair._format.batch import MAX_STEP, MIN_STEP, ROW, Batch, Sieve
 from tfrepair._format.scanner import sift
 from tfrepair._format.tensors import INT64, UINT64
 from tfrepair._history.index.reader import read_batches
 from tfrepair._history.jobs.fit import Fit, interval
 from tfrepair._history.jobs.launches import CurveName, Launch
+from tfrepair._history.jobs.outline import NUMBERS
 from tfrepair._storage.base import StoredFile
 
 Points = list[tuple[int, float]]
 
-_POINTS = 6  # on each side of the checkpoint
+IDENTICAL, NEAR, UNKNOWN, FAR = 0.0, 2.5, 3.0, 6.0  # jumps, in standard errors
+
+_POINTS = 12  # on each side of the checkpoint
 _CURVES = 4
-_NEAR, _FAR = 2.5, 5.0  # in standard errors
-_NUMBERS = 1 << Form.SIMPLE | 1 << Form.SCALAR_TENSOR
+_DRIFT = 0.005  # a smooth curve may be off a straight line by this share of its value
 _CODES = {INT64: "=q", UINT64: "=Q"}
 
 
-class Likeness(IntEnum):
-    FAR = 0  # some curve jumps
-    UNKNOWN = 1
-    NEAR = 2
-    SAME = 3  # the steps that were done again gave the very same values
+def jump_of(fit: Fit) -> float:
+    """How far the new launch lies off the old one, on the curve where that is furthest.
 
-
-def likeness(fit: Fit) -> Likeness:
-    distances = []
+    It is IDENTICAL only if all the steps that were done again gave the very same values.
+    """
+    jumps = []
     for name in fit.curves[:_CURVES]:
-        curve = fit.new.curves[name]
-        reach = _POINTS * max(interval(curve), interval(fit.old.curves[name]), 1)
-        new = _points(fit.new, name, curve.first, curve.first + reach - 1)
-        last = min(curve.first + reach - 1, fit.old.curves[name].high)
-        old = _points(fit.old, name, last - 2 * reach, last)
-        if (distance := _distance(old, new)) is not None:
-            distances.append(distance)
-    if not distances:
-        return Likeness.UNKNOWN
-    worst = max(distances)
-    if worst == 0 and len(distances) == len(fit.curves[:_CURVES]):
-        return Likeness.SAME
-    return Likeness.NEAR if worst < _NEAR else Likeness.FAR if worst > _FAR else Likeness.UNKNOWN
+        old, new = fit.old.curves[name], fit.new.curves[name]
+        reach = _POINTS * max(interval(old), interval(new), 1)
+        last = min(new.first + reach - 1, old.high)
+        jumps.append(
+            _jump(
+                _points(fit.old, name, min(last, new.first) - reach, last),
+                _points(fit.new, name, new.first, new.first + reach - 1),
+            )
+        )
+    return max((jump for jump in jumps if jump is not None), default=UNKNOWN)
 
 
-def _distance(old: Points, new: Points) -> float | None:
-    """How far `new` lies off `old`, in standard errors; None if there are too few points."""
-    from statistics import median
-
+def _jump(old: Points, new: Points) -> float | None:
+    """The gap between two parallel lines fitted to them; None if the points cannot tell."""
+    if all(value.is_integer() for _, value in (*old, *new)):
+        return None  # a counter, such as the epoch, is the same in every job
     known = dict(old)
-    shifts = [value - known[step] for step, value in new if step in known]
-    if shifts and not any(shifts):
-        return 0.0
-    if len(old) < 2 or not new or len(old) + len(new) < 5:
+    redone = [value == known[step] for step, value in new if step in known]
+    if redone and all(redone):
+        return IDENTICAL
+    # A launch's first value is often off, as a running mean starts again.
+    old, new = old[1:], new[1:]
+    freedom = len(old) + len(new) - 3
+    if freedom < 3 or min(len(old), len(new)) < 2:
         return None
-    bends = [
-        abs(a - 2 * b + c)
-        for points in (old, new)
-        for ((_, a), (_, b)), (_, (_, c)) in pairwise(pairwise(points))
-    ]
-    noise = 0.6 * median(bends) if bends else 0.0
-    if shifts:
-        shift, error = median(shifts), noise * math.sqrt(3 / len(shifts))
+    if all(value > 0 for _, value in (*old, *new)):
+        old, new = ([(step, math.log(value)) for step, value in side] for side in (old, new))
+        drift = _DRIFT
     else:
-        (first, early), (last, late) = old[-_POINTS:][0], old[-1]
-        ahead = (late - early) / max(last - first, 1) * (new[0][0] - last)
-        shift, error = new[0][1] - late - ahead, 2 * noise + abs(ahead) / 2
-    return abs(shift) / max(error, abs(old[-1][1]) / 200, 1e-30) or 1e-9
+        drift = _DRIFT * max(abs(value) for _, value in old) or _DRIFT
+    (old_step, old_value), (new_step, new_value) = _centre(old), _centre(new)
+    centred = [(step - old_step, value - old_value) for step, value in old]
+    centred += [(step - new_step, value - new_value) for step, value in new]
+    spread = sum(step * step for step, _ in centred) or 1
+    slope = sum(step * value for step, value in centred) / spread
+    variance = sum((value - slope * step) ** 2 for step, value in centred) / freedom
+    apart = new_step - old_step
+    error = math.sqrt(variance * (1 / len(old) + 1 / len(new) + apart * apart / spread))
+    # Few points give a poor idea of the noise.
+    error = math.hypot(error * (1 + 3 / freedom), drift)
+    return max(abs(new_value - old_value - slope * apart) / error, math.ulp(0))
+
+
+def _centre(points: Points) -> tuple[float, float]:
+    steps, values = zip(*points, strict=True)
+    return sum(steps) / len(points), sum(values) / len(points)
 
 
 def _points(launch: Launch, name: CurveName, low: int, high: int) -> Points:
@@ -80,7 +85,7 @@ def _points(launch: Launch, name: CurveName, low: int, high: int) -> Points:
     found: dict[int, float] = {}
     with suppress(TfrepairError, OSError):  # the run fails when it is read in earnest
         for file in launch.parts[part].run.files:
-            found.update(_points_in(file, tag, max(low, -(2**63)), min(high, 2**63 - 1)))
+            found.update(_points_in(file, tag, max(low, MIN_STEP), min(high, MAX_STEP)))
     return sorted(found.items())
 
 
@@ -105,7 +110,7 @@ def _finite_values(batch: Batch, tag: bytes, low: int, high: int) -> Points:
     while row >= 0 and len(points) < 8 * _POINTS:
         _, step, _, number, _, form, dtype, _ = ROW.unpack_from(rows.packed, row * ROW.size)
         (value,) = struct.unpack(_CODES.get(dtype, "=d"), number)
-        if 1 << form & _NUMBERS and abs(value) < 1e300:
-            points.append((step, value))
+        if 1 << form & NUMBERS and abs(value) < 1e100:
+            points.append((step, float(value)))
         row = mask.find(1, row + 1)
     return points
