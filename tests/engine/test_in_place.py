@@ -122,6 +122,16 @@ def test_a_rerun_moves_without_a_copy_into_a_folder_like_its_parent(tmp_path):
     assert not (tmp_path / "attempt-1").exists()
 
 
+def test_a_file_with_the_name_of_a_child_run_fails_only_its_run(tmp_path):
+    write_attempt(tmp_path / "a", range(20), 0)
+    write_attempt(tmp_path / "a", range(10), 100)
+    (tmp_path / "a" / "attempt-1").write_text("notes")
+    resumed(tmp_path / "b")
+    before = files_under(tmp_path / "a")
+    assert "a child run needs this name" in failures(repair(tmp_path)[0])["a"]
+    assert (files_under(tmp_path / "a"), steps_in(tmp_path / "b")) == (before, list(range(30)))
+
+
 def test_changes_are_undone_latest_first_wherever_they_were_made(tmp_path):
     resumed(tmp_path / "a")
     resumed(tmp_path / "b")

@@ -51,6 +51,11 @@ def test_what_tensorboard_needs_is_copied_and_other_files_are_not(repair):
     assert (copied, ids(report)) == (needed, [])
 
 
+def test_the_settings_travel_with_the_logs(repair):
+    settings = '[treat]\n"*.100.0" = "side"'
+    assert repair({"../tfrepair.toml": settings})[0] == {"tfrepair.toml": settings}
+
+
 def test_the_config_is_read_as_protobuf_reads_it(repair):
     config = """\ufeff# tensor_path: "old.tsv"
         embeddings < tensor_name: 'metadata_path: "old.tsv"' tensor_path: "t" '.tsv' >

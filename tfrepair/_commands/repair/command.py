@@ -63,7 +63,7 @@ def repair(
         return repair_csv(
             path, out or "", options=chosen, overwrite=overwrite, dry_run=dry_run, progress=progress
         )
-    with open_runs(path, chosen, progress) as runs:
+    with open_runs(path, chosen, progress, carry_settings=True) as runs:
         return write_runs(
             None if dry_run else out,
             runs,

@@ -55,9 +55,11 @@ class StageRun:
 
 
 def _stage(record: Record, new: list[tuple[str, OutputFile]], plan: RunPlan, work: Work) -> None:
-    for name in {name for name, _ in new}.difference(record.originals):
-        if os.path.lexists(record.beside(name)):
-            raise TfrepairError(f"{record.beside(name)}: a new file needs this name; move it away")
+    for path in map(record.beside, {name for name, _ in new}.difference(record.originals)):
+        if os.path.lexists(path):
+            raise TfrepairError(f"{path}: a new file needs this name; move it away")
+        if os.path.lexists(child := os.path.dirname(path)) and not os.path.isdir(child):
+            raise TfrepairError(f"{child}: a child run needs this name; move it away")
     make_folder(record.beside(UNDO_FOLDER), like=record.folder)
     make_folder(record.home, like=record.folder)
 
