@@ -34,6 +34,7 @@ def tfrepair_serve() -> Iterator[Callable[..., str]]:
             from tfrepair._base.options import options
 
             require("werkzeug", "serve")
+            from tfrepair._commands.backend.serve.logs import Voice
             from tfrepair._commands.backend.serve.server import serving
 
             server = serving(
@@ -43,7 +44,7 @@ def tfrepair_serve() -> Iterator[Callable[..., str]]:
                 samples=samples,
                 reload=reload,
                 options=options(**shared),
-                warn=warnings.warn,
+                voice=Voice(warnings.warn),
             )
             return servers.enter_context(server)
 

@@ -79,9 +79,9 @@ def eventually(probe, seconds=60):
 
 
 @contextmanager
-def real_tensorboard(logdir):
+def real_tensorboard(logdir, *flags):
     """Yields the URL of `tensorboard` with its default loader, once that has read everything."""
-    command = [sys.executable, "-m", "tensorboard.main", "--logdir", str(logdir)]
+    command = [sys.executable, "-m", "tensorboard.main", "--logdir", str(logdir), *flags]
     command += ["--host", "127.0.0.1", "--port", "0", "--load_fast", "true", "--verbosity", "0"]
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log")

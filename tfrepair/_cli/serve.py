@@ -32,11 +32,18 @@ def command(
     """Be a TensorBoard backend, from fixtures or from the repaired history of logs."""
     require("werkzeug", "serve")
     from tfrepair._commands.backend.serve.front_end import find_archive
+    from tfrepair._commands.backend.serve.logs import Voice
     from tfrepair._commands.backend.serve.server import serving
 
     chosen = options(**reading)
     with serving(
-        path, host=host, port=port, samples=samples, reload=reload, options=chosen, warn=say
+        path,
+        host=host,
+        port=port,
+        samples=samples,
+        reload=reload,
+        options=chosen,
+        voice=Voice(say, say),
     ) as url:
         if not find_archive():
             say("serving the API alone; for the dashboards too, run: pip install tensorboard")

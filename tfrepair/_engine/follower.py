@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.options import Options
-from tfrepair._engine.live_files import Scans, Transfers
+from tfrepair._base.report import Finding
+from tfrepair._engine.inputs import refuse_junk
+from tfrepair._engine.live_files import FAILURES, Scans, Transfers
+from tfrepair._engine.live_jobs import LiveJobs
 from tfrepair._engine.settings import Settings, read_settings, with_settings
 from tfrepair._history import RunPlan, families_of, plan_run, purge_family
 from tfrepair._storage.base import StoredFile
@@ -15,7 +18,7 @@ from tfrepair._storage.listing import Listing, Stamp
 from tfrepair._storage.runs import Run, find_runs
 from tfrepair._storage.stores import store_for
 
-FAILURES = (TfrepairError, OSError, MemoryError)
+_ADVICE = "resumed-elsewhere"
 
 
 class Changes(NamedTuple):
@@ -39,6 +42,7 @@ def runs_at_start(path: str, options: Options) -> list[Run]:
         if not is_folder:
             raise
         runs = []
+    refuse_junk(runs)
     return with_settings(runs, [path], options, wait=not runs)
 
 
@@ -48,14 +52,17 @@ class Follower:
     def __init__(self, path: str, options: Options) -> None:
         self._path, self._options = path, options
         self._listing = Listing(path)
-        self._settings = Settings()
+        self._settings: Settings | None = None
         self._scans = Scans(self.stamp_of, options.jobs)
         self._transfers = Transfers(self.stamp_of)
+        self._jobs = LiveJobs(self._scans, self._look_of)
         self._looks: dict[tuple[str, ...], object] = {}  # of each planned family, by its runs
         self._known: set[str] = set()  # the runs that the caller may hold a plan of
         self._unusable: set[str] = set()
         self._is_behind = False
         self.runs: Sequence[Run] = ()  # at the last poll, whether or not the options select them
+        self.advice: Sequence[Finding] = ()  # which runs look like one job, but are not joined
+        self.idle_glob: str | None = None  # why a verdict on a launch has no effect yet
 
     def poll(self) -> Changes:
         """What has changed since the last poll; at the first, every run.
@@ -81,7 +88,8 @@ class Follower:
         present = {run.name for family in families for run in family}
         changes.vanished.extend(self._vanished(set(filter(self._options.selects, present))))
         self._unusable = set()
-        self._is_behind = len(self._looks) < len(families) or self._transfers.are_under_way
+        is_waiting = self._transfers.are_under_way or self._jobs.are_in_doubt
+        self._is_behind = is_waiting or len(self._looks) < len(families)
         return changes
 
     def plan_again(self, name: str, cause: str = "") -> None:
@@ -98,18 +106,36 @@ class Follower:
         """Bring `runs` up to date. Returns False if there is nothing to do."""
         self._is_behind |= self._listing.refresh()
         settings = read_settings(self._path)._replace(file=None)
-        if settings != self._settings:
-            self._settings, self._looks, self._is_behind = settings, {}, True
-        if self._is_behind:
-            runs = self._transfers.hide_in(self._listing.runs)
-            self.runs = with_settings(runs, [self._path], self._options, wait=True, carry=True)
-            self._scans.keep_only(file for run in runs for file in run.files)
-        return self._is_behind
+        is_new = settings != self._settings
+        if is_new:
+            self._looks, self._is_behind = {}, True
+        if not self._is_behind:
+            return False
+        listed = self._transfers.hide_in(self._listing.runs)
+        self._scans.keep_only(file for run in listed for file in run.files)
+        runs = with_settings(listed, [self._path], self._options, wait=True, carry=True)
+        if is_new or self.idle_glob:
+            self._settings, self.idle_glob = settings, self._idle_glob(listed)
+        if any(run.may_join for run in runs):
+            self.runs = self._jobs.join(runs)
+            doubts = (found for run in self.runs for found in run.findings if found.id == _ADVICE)
+            self.advice = [found for found in doubts if self._options.selects(found.run or ".")]
+        else:
+            selected = [run for run in runs if self._options.selects(run.name)]
+            self.runs, self.advice = runs, self._jobs.advise(selected)
+        return True
+
+    def _idle_glob(self, runs: Sequence[Run]) -> str | None:
+        try:
+            with_settings(runs, [self._path], self._options)
+        except TfrepairError as refusal:
+            return str(refusal)
+        return None
 
     def _look_of(self, run: Run) -> object:
         """Changes whenever the run's plan may."""
         stamps = [(file.name, self.stamp_of(file)) for file in (*run.files, *run.sidecars)]
-        return stamps, run.findings, run.failure, run.taken
+        return stamps, run.findings, run.failure, run.taken, run.joined
 
     def _plan(self, family: Sequence[Run], changes: Changes) -> bool:
         """Returns False if the family must be tried again."""

@@ -97,8 +97,7 @@ def test_every_tab_of_the_real_serializers_files(page, tfrepair_serve):
 def test_custom_scalars_and_a_dashboard_that_is_lacking(page, tfrepair_serve, tmp_path):
     make.custom_scalars_logs(tmp_path)
     (tmp_path / "a/projector_config.pbtxt").write_text("")
-    with pytest.warns(UserWarning, match="Projector"):
-        board = Dashboard(page, tfrepair_serve(tmp_path), "layouts")
+    board = Dashboard(page, tfrepair_serve(tmp_path), "layouts")
     board.open("custom_scalars", "tf-custom-scalar-multi-line-chart-card .line-plot path[d]")
     page.locator("tf-custom-scalar-margin-chart-card .area-plot path[d]").first.wait_for(
         state="attached"

@@ -2,7 +2,7 @@
 
 import pytest
 from support import summaries as make
-from support.backend import ask, fetch, real_tensorboard
+from support.backend import ask, fetch, real_tensorboard, serve_command
 from support.logs import scalar, version, write_attempt, write_file
 
 from tfrepair import write_fixtures
@@ -78,8 +78,7 @@ def test_a_lacking_dashboard_with_data_has_a_tab_that_says_so(
         write_file(
             tmp_path / "run", version(), make.tensor("mesh", "cloud_VERTEX", 0, [[[0.0] * 3]])
         )
-    with pytest.warns(UserWarning, match=f"no {title} dashboard.*tfrepair watch"):
-        url = tfrepair_serve(tmp_path, reload=reload)
+    url = tfrepair_serve(tmp_path, reload=reload)
     enabled = {name for name, entry in ask(url, "plugins_listing").items() if entry["enabled"]}
     assert enabled == {"timeseries", "scalars", plugin}
     assert (
@@ -89,3 +88,10 @@ def test_a_lacking_dashboard_with_data_has_a_tab_that_says_so(
     refusal = fetch(url, f"/data/plugin/{plugin}/runs")
     assert refusal.status == 404 and f"no {title} dashboard" in refusal.body.decode()
     assert fetch(url, "/data/plugin_entry.html?name=other").status == 404
+
+
+def test_the_command_says_so_too(tmp_path):
+    write_attempt(tmp_path, range(3), 0)
+    write_file(tmp_path, name="projector_config.pbtxt")
+    with serve_command(tmp_path) as (_, process):
+        assert "no Projector dashboard" in process.stderr.readline()

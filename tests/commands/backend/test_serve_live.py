@@ -8,7 +8,8 @@ from zlib import crc32
 
 import pytest
 from support import summaries as make
-from support.backend import ask, eventually, fetch
+from support.backend import ask, eventually, fetch, serve_command
+from support.live import append
 from support.logs import EPOCH, image, record, scalar, start, version, write_attempt, write_file
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.graph_pb2 import GraphDef
@@ -16,32 +17,28 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tfrepair._base.options import options
 from tfrepair._commands.backend.fixtures.caps import caps_for
 from tfrepair._commands.backend.fixtures.current import recipe
-from tfrepair._commands.backend.serve.logs import LiveLogs, read_once
+from tfrepair._commands.backend.serve.logs import LiveLogs, Voice, read_once
 from tfrepair._history.plan.stream import OutputFile
 from tfrepair._pytest_plugin import tfrepair_serve as tfrepair_serve
 
 RECIPE = recipe(caps_for("current", 7))
 
 
-def append(path, data):
-    with path.open("ab") as file:
-        file.write(data)
+def steps_served(url, run):
+    return [row[1] for row in ask(url, "plugin/scalars/scalars", run=run, tag="loss")]
 
 
 def test_new_points_resumes_and_runs_show_without_a_restart(tfrepair_serve, tmp_path):
     first = write_attempt(tmp_path / "a", range(100), at=0)
     url = tfrepair_serve(tmp_path, reload=0.02)
 
-    def steps():
-        return [row[1] for row in ask(url, "plugin/scalars/scalars", run="a", tag="loss")]
-
     more = scalar("loss", 100, time=EPOCH + 101) + scalar("loss", 101, time=EPOCH + 102)
     append(first, more[:-5])
-    eventually(lambda: steps() == list(range(101)))
+    eventually(lambda: steps_served(url, "a") == list(range(101)))
     append(first, more[-5:])
-    eventually(lambda: steps() == list(range(102)))
+    eventually(lambda: steps_served(url, "a") == list(range(102)))
     write_attempt(tmp_path / "a", range(50, 60), at=1000, purge_step=50)
-    eventually(lambda: steps() == list(range(60)))
+    eventually(lambda: steps_served(url, "a") == list(range(60)))
     write_file(tmp_path / "b", version(EPOCH + 2000), image("i", 0, make.png(0), EPOCH + 2000))
     eventually(lambda: ask(url, "plugins_listing")["images"]["enabled"])
     assert ask(url, "runs") == ["a", "b"]
@@ -101,7 +98,7 @@ def bodies(catalog):
 def test_following_gives_what_a_fresh_start_gives(seed, tmp_path):
     draw, chosen = random.Random(seed), options(purge=["auto", "start"][seed % 2], jobs=1)
     path = write_file(tmp_path, version())
-    live, step, clock = LiveLogs(str(tmp_path), RECIPE, chosen, pytest.fail), 0, EPOCH
+    live, step, clock = LiveLogs(str(tmp_path), RECIPE, chosen, Voice(pytest.fail)), 0, EPOCH
     catalog = live.load()
     for _ in range(20):
         if step and draw.random() < 0.25:
@@ -119,12 +116,16 @@ def test_following_gives_what_a_fresh_start_gives(seed, tmp_path):
             step += 1
         append(path, b"".join(records))
         catalog = live.poll() or catalog
-        assert bodies(catalog) == bodies(read_once(str(tmp_path), RECIPE, chosen, pytest.fail))
+        assert bodies(catalog) == bodies(
+            read_once(str(tmp_path), RECIPE, chosen, Voice(pytest.fail))
+        )
 
 
 def test_a_poll_does_not_read_the_log_again(tmp_path, monkeypatch):
     path = write_file(tmp_path, version(), *(image("i", s, bytes(500_000)) for s in range(80)))
-    live = LiveLogs(str(tmp_path), recipe(caps_for("current", "all")), options(), pytest.fail)
+    live = LiveLogs(
+        str(tmp_path), recipe(caps_for("current", "all")), options(), Voice(pytest.fail)
+    )
     live.load()
     assert live.poll() is None
     sizes, read = [], OutputFile.read
@@ -137,9 +138,36 @@ def test_a_poll_does_not_read_the_log_again(tmp_path, monkeypatch):
 def test_a_folder_that_goes_away_is_reported_once_and_followed_again(tmp_path):
     logs, warnings = tmp_path / "logs", []
     write_attempt(logs, range(3), at=0)
-    live = LiveLogs(str(logs), RECIPE, options(), warnings.append)
+    live = LiveLogs(str(logs), RECIPE, options(), Voice(warnings.append))
     live.load()
     shutil.rmtree(logs)
     assert (live.poll(), live.poll(), len(warnings)) == (None, None, 1)
     write_attempt(logs / "new", range(3), at=50)
     assert b'["new"]' in bodies(live.poll()).values()
+
+
+@pytest.mark.parametrize("reload", [0, 0.02])
+def test_it_names_the_folders_of_one_job_or_joins_them(reload, tfrepair_serve, tmp_path):
+    write_attempt(tmp_path / "version_0", range(1, 101), at=0)
+    write_attempt(tmp_path / "version_1", range(91, 131), at=1000)
+    with serve_command(tmp_path, "--reload", reload) as (url, process):
+        assert ask(url, "runs") == ["version_0", "version_1"]
+        assert "--join" in process.stderr.readline()
+    url = tfrepair_serve(tmp_path, reload=reload, join=True)
+    assert ask(url, "runs") == ["version_0"] and steps_served(url, "version_0") == [*range(1, 131)]
+
+
+def test_a_job_grows_across_folders_and_follows_its_settings(tfrepair_serve, tmp_path):
+    def settings(text):
+        (tmp_path / "new").write_text(text)
+        (tmp_path / "new").replace(tmp_path / "tfrepair.toml")
+
+    write_attempt(tmp_path / "version_0", range(1, 101), at=0)
+    settings("join = true")
+    url = tfrepair_serve(tmp_path, reload=0.02)
+    write_attempt(tmp_path / "version_1", range(91, 131), at=1000)
+    eventually(lambda: steps_served(url, "version_0") == [*range(1, 131)])
+    assert ask(url, "runs") == ["version_0"]
+    settings("join = false")
+    eventually(lambda: ask(url, "runs") == ["version_0", "version_1"])
+    assert steps_served(url, "version_0") == [*range(1, 101)]

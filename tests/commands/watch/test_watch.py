@@ -2,8 +2,6 @@
 
 import errno
 import itertools
-import json
-import re
 import shutil
 from contextlib import ExitStack
 
@@ -22,48 +20,12 @@ from support.logs import (
     write_file,
 )
 from support.promises import as_rust_shows, assert_loaders_show_everything
+from support.watching import actions, as_written, assert_is_the_repair, repaired_history, watching
 
-from tfrepair import TfrepairError, check, repair
-from tfrepair._base.options import options
+from tfrepair import TfrepairError, repair
 from tfrepair._commands.watch import copies
-from tfrepair._commands.watch.watcher import open_watcher
 from tfrepair._engine import live_files
 from tfrepair._storage.output.target import LocalTarget
-
-
-@pytest.fixture
-def logs(tmp_path):
-    (tmp_path / "logs").mkdir()
-    return tmp_path / "logs"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-def watching(logs, out, overwrite=False, **chosen):
-    return open_watcher(str(logs), str(out), options(**chosen), overwrite)
-
-
-def actions(watcher):
-    return [(line.action, line.run) for line in watcher.poll() if line.action != "finding"]
-
-
-def repaired_history(logs):
-    repair(logs, logs.parent / "repaired", overwrite=True)
-    return history_of(logs.parent / "repaired")
-
-
-def assert_is_the_repair(logs, out):
-    assert history_of(out) == repaired_history(logs)
-    assert check(out).ok
-    listed = json.loads((out / ".tfrepair-manifest.json").read_text())["files"]
-    assert set(listed) == set(files_under(out))
-
-
-def as_written(path):
-    return [int(number) for number in re.findall(r"\d+", path.name)]
 
 
 @pytest.mark.parametrize(

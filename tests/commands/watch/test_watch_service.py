@@ -1,6 +1,7 @@
 """`watch` as a process, beside real writers. Both are killed and started again at random."""
 
 import json
+import math
 import random
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+from support.backend import ask, fetch, real_tensorboard
 from support.cli import COMMAND, tfrepair
 from support.live import history_of, python_loader, rust_loader, wait_for
 from support.logs import write_attempt
@@ -23,7 +25,7 @@ from pathlib import Path
 from tensorboardX import SummaryWriter
 
 folder, attempt, with_start = Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3] == "start"
-checkpoint = folder.with_suffix(".step")
+checkpoint = folder.with_name(folder.name.partition("_")[0] + ".step")
 step = int(checkpoint.read_text()) if checkpoint.exists() else 0
 purge_step = step + 1 if with_start and step else None
 writer = SummaryWriter(str(folder), purge_step=purge_step, filename_suffix=f"-{attempt}")
@@ -112,3 +114,30 @@ def test_the_text_log_and_ctrl_c(tmp_path, launch):
 def test_bad_usage(option, tmp_path):
     result = tfrepair("watch", tmp_path, "-o", tmp_path.parent / "unused", option)
     assert result.returncode == 2 and option.partition("=")[0] in result.stderr
+
+
+def test_tensorboard_shows_a_job_in_new_folders_as_one_growing_curve(tmp_path, launch):
+    logs, out, curve = tmp_path / "logs", tmp_path / "out", {}
+    logs.mkdir()
+    watcher = launch(*COMMAND, "watch", logs, "-o", out, "--join", "--interval=0.05")
+    assert "start" in watcher.stdout.readline()
+
+    def shown():
+        answer = fetch(url, "/data/plugin/scalars/scalars?run=version_0&tag=loss")
+        rows = json.loads(answer.body) if answer.status == 200 else []
+        return [(step, math.ceil(value) - 1) for _, step, value in rows]
+
+    with real_tensorboard(out, "--reload_interval=1") as url:
+        for attempt, stretches in enumerate([(30, 23), (5, 25), (3, 20)]):
+            job = launch(sys.executable, "-c", JOB, logs / f"version_{attempt}", attempt, "plain")
+            for count in stretches:
+                print("\n" * (count - 1), file=job.stdin, flush=True)
+                new = {int(job.stdout.readline()): attempt for _ in range(count)}
+                curve = {step: by for step, by in curve.items() if step < min(new)} | new
+                whole = list(curve.items())
+                # The writer's thread may not have passed its last step on.
+                wait_for(lambda want=whole: shown() in (want, want[:-1]), "it grows")
+            job.kill()
+            job.wait()
+        wait_for(lambda: ask(url, "runs") == ["version_0"], "one run is left")
+    assert list(curve.values()) == [0] * 40 + [1] * 20 + [2] * 23

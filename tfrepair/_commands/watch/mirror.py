@@ -11,7 +11,8 @@ from typing import NamedTuple
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.words import byte_size, counted
 from tfrepair._commands.watch.copies import RunCopy
-from tfrepair._engine.follower import FAILURES, Changes, Follower, is_below
+from tfrepair._engine.follower import Changes, Follower, is_below
+from tfrepair._engine.live_files import FAILURES
 from tfrepair._format.file_names import is_event_file
 from tfrepair._history import RunPlan
 from tfrepair._storage.base import StoredFile

@@ -8,8 +8,10 @@ from time import monotonic, process_time, sleep
 
 from tfrepair._base.errors import explain
 from tfrepair._base.options import Options
+from tfrepair._base.report import Finding
 from tfrepair._commands.watch.mirror import Action, Mirror, read_manifest
-from tfrepair._engine.follower import FAILURES, Follower, runs_at_start
+from tfrepair._engine.follower import Follower, runs_at_start
+from tfrepair._engine.live_files import FAILURES
 from tfrepair._history import RunPlan
 from tfrepair._storage import urls
 from tfrepair._storage.output.target import open_target, target_at
@@ -47,6 +49,7 @@ class Watcher:
         self._pause, self._audit_seconds, self._audited = pause, audit, monotonic()
         self._troubles: dict[str | None, str] = {}
         self._findings: dict[str, set[object]] = {}
+        self._advised: set[object] = set()
 
     def run(self, interval: float | None = None) -> Iterator[Action]:
         """Poll for ever. With no `interval`, the pauses grow with the cost of an idle poll."""
@@ -73,6 +76,7 @@ class Watcher:
                 self._findings.pop(name, None)
             for plan in plans:
                 yield from self._new_findings(plan)
+            yield from self._new_advice()
             yield from self._mirror.update(changes, failed)
             troubles.update(failed.items())
         except FAILURES as error:
@@ -80,6 +84,8 @@ class Watcher:
         for plan in plans:
             if None in troubles or plan.run.name in troubles:
                 self._follower.plan_again(plan.run.name, troubles.get(plan.run.name, ""))
+        if self._follower.idle_glob:
+            troubles.setdefault(None, self._follower.idle_glob)
         for run, cause in troubles.items():
             if self._troubles.get(run) != cause:
                 yield Action("wait" if run is None else "error", run, cause)
@@ -91,6 +97,12 @@ class Watcher:
             for run in self._mirror.audit():
                 self._follower.plan_again(run)
 
+    def _new_advice(self) -> Iterator[Action]:
+        for found in self._follower.advice:
+            if (key := (found.run, found.count)) not in self._advised:
+                self._advised.add(key)
+                yield _about(found)
+
     def _new_findings(self, plan: RunPlan) -> Iterator[Action]:
         """Damage at the very end of a file is left out: it may just be a write under way."""
         sizes: dict[str | None, int] = {file.name: file.size for file in plan.run.files}
@@ -101,5 +113,9 @@ class Watcher:
             is_passing = at_end and found.id in ("torn-tail", "corrupt-bytes")
             if found.severity != "info" and not is_passing and key not in seen:
                 seen.add(key)
-                where = f" in {found.file}" if found.file else ""
-                yield Action("finding", found.run, f"{found.id}{where}: {found.message}")
+                yield _about(found)
+
+
+def _about(found: Finding) -> Action:
+    where = f" in {found.file}" if found.file else ""
+    return Action("finding", found.run, f"{found.id}{where}: {found.message}")

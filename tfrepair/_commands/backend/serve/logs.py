@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tfrepair._base.errors import explain
 from tfrepair._base.options import Options
+from tfrepair._base.report import Finding
 from tfrepair._base.words import quoted
 from tfrepair._commands.backend.fixtures.current import MediaTimes, run_catalog
 from tfrepair._commands.backend.fixtures.listings import PLUGINS, listings
@@ -12,14 +13,20 @@ from tfrepair._commands.backend.fixtures.replies import Catalog, later
 from tfrepair._commands.backend.fixtures.sample import Recipe, RunSample
 from tfrepair._commands.backend.fixtures.sampler import Sampler, SampleRuns
 from tfrepair._commands.backend.serve import lacking
-from tfrepair._engine.follower import FAILURES, Follower, runs_at_start
+from tfrepair._engine.follower import Follower, runs_at_start
 from tfrepair._engine.inputs import open_runs
+from tfrepair._engine.live_files import FAILURES
 from tfrepair._engine.outcome import report_of
 from tfrepair._engine.pipeline import process, selected_families
 from tfrepair._history import RunPlan
 from tfrepair._storage.runs import Run
 
-Warn = Callable[[str], None]
+
+class Voice(NamedTuple):
+    """Where messages go."""
+
+    warn: Callable[[str], None]  # something is not being served
+    note: Callable[[str], None] = lambda advice: None
 
 
 class _Served(NamedTuple):
@@ -29,19 +36,25 @@ class _Served(NamedTuple):
     catalog: Catalog
 
 
-def read_once(path: str, recipe: Recipe, options: Options, warn: Warn) -> Catalog:
+def read_once(path: str, recipe: Recipe, options: Options, voice: Voice) -> Catalog:
     with open_runs(path, options) as runs:
         outcomes = process(runs, options, SampleRuns(recipe))
-    for finding in report_of(outcomes).findings:
+    findings = report_of(outcomes).findings
+    for finding in findings:
         if finding.id == "run-failed":
-            warn(_failure(finding.run, finding.message))
+            voice.warn(_failure(finding.run, finding.message))
     samples = (sample for outcome in outcomes for sample in outcome.value or ())
     served = [_Served(sample, run_catalog(sample)) for sample in samples]
     selected = (run for run in runs if options.selects(run.name))
-    catalog, warnings = _whole_catalog(path, selected, served)
-    for warning in warnings:
-        warn(warning)
+    catalog, notes = _whole_catalog(path, selected, served)
+    for note in (*_about_jobs(findings), *notes):
+        voice.note(note)
     return catalog
+
+
+def _about_jobs(findings: Iterable[Finding]) -> list[str]:
+    about = (found for found in findings if found.id == "resumed-elsewhere")
+    return [f"{quoted(found.run or '.')}: {found.message}" for found in about]
 
 
 def _failure(run: str | None, cause: str) -> str:
@@ -51,7 +64,7 @@ def _failure(run: str | None, cause: str) -> str:
 def _whole_catalog(
     path: str, runs: Iterable[Run], served: Sequence[_Served]
 ) -> tuple[Catalog, list[str]]:
-    """Every reply, and a warning for each dashboard that has data but is not served."""
+    """Every reply, and a note on each dashboard that has data but is not served."""
     samples = [run.sample for run in served]
     catalog = listings(samples, path)
     for run in served:
@@ -62,16 +75,16 @@ def _whole_catalog(
 
 
 class LiveLogs:
-    """Each warning is given once, and again only if its cause has gone in between."""
+    """`load` once, then `poll`."""
 
-    def __init__(self, path: str, recipe: Recipe, options: Options, warn: Warn) -> None:
-        self._path, self._recipe, self._options, self._warn = path, recipe, options, warn
+    def __init__(self, path: str, recipe: Recipe, options: Options, voice: Voice) -> None:
+        self._path, self._recipe, self._options = path, recipe, options
+        self._warn, self._note = _Once(voice.warn), _Once(voice.note)
         self._follower = Follower(path, options)
         # Both by the run in PATH, and then by the run that is served.
         self._samplers: dict[str, dict[str, Sampler]] = {}
         self._served: dict[str, dict[str, _Served]] = {}
         self._media: dict[str, MediaTimes] = {}  # by the run that is served
-        self._warned: dict[str, set[str]] = {}  # by topic
 
     def load(self) -> Catalog:
         """Raises TfrepairError if PATH is unfit. A folder with no logs yet is served empty."""
@@ -84,7 +97,7 @@ class LiveLogs:
         try:
             return self._catalog() if self._update() else None
         except FAILURES as error:
-            self._report("runs", [explain(error)])
+            self._warn([explain(error)])
             return None
 
     def _update(self) -> bool:
@@ -98,7 +111,8 @@ class LiveLogs:
             except FAILURES as error:
                 failed[plan.run.name] = explain(error)
                 self._follower.plan_again(plan.run.name, explain(error))
-        self._report("runs", [_failure(run, cause) for run, cause in failed.items()])
+        troubles = [_failure(run, cause) for run, cause in failed.items()]
+        self._warn(filter(None, [*troubles, self._follower.idle_glob]))
         return bool(changed or vanished)
 
     def _resample(self, plan: RunPlan) -> None:
@@ -112,13 +126,20 @@ class LiveLogs:
         }
 
     def _catalog(self) -> Catalog:
-        runs = (run for run in self._follower.runs if run.name in self._served)
+        runs = [run for run in self._follower.runs if run.name in self._served]
         served = [each for of_run in self._served.values() for each in of_run.values()]
-        catalog, warnings = _whole_catalog(self._path, runs, served)
-        self._report("dashboards", warnings)
+        catalog, notes = _whole_catalog(self._path, runs, served)
+        self._note([*_about_jobs(self._follower.advice), *notes])
         return catalog
 
-    def _report(self, topic: str, warnings: Iterable[str]) -> None:
-        before, self._warned[topic] = self._warned.get(topic, set()), set(warnings)
-        for warning in sorted(self._warned[topic] - before):
-            self._warn(warning)
+
+class _Once:
+    """Gives a message once, and again only if its cause has gone in between."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._said = say, set[str]()
+
+    def __call__(self, messages: Iterable[str]) -> None:
+        before, self._said = self._said, set(messages)
+        for message in sorted(self._said - before):
+            self._say(message)

@@ -14,7 +14,7 @@ from tfrepair._base.options import Options
 from tfrepair._commands.backend.fixtures.caps import Samples, caps_for
 from tfrepair._commands.backend.fixtures.current import recipe
 from tfrepair._commands.backend.serve.app import App
-from tfrepair._commands.backend.serve.logs import LiveLogs, Warn, read_once
+from tfrepair._commands.backend.serve.logs import LiveLogs, Voice, read_once
 from tfrepair._commands.backend.serve.sources import fixtures_at
 from tfrepair._engine.inputs import is_imported
 
@@ -35,7 +35,7 @@ def serving(
     samples: Samples,
     reload: float,
     options: Options,
-    warn: Warn,
+    voice: Voice,
 ) -> Iterator[str]:
     """Yields the server's URL, with no final slash, once all of `path` is loaded."""
     if not 0 <= reload < math.inf:
@@ -46,13 +46,13 @@ def serving(
         live = None
         if (catalog := fixtures_at(path)) is not None:
             if samples is not None or options != Options(jobs=options.jobs):
-                warn(f"{path} holds fixtures, so the options for reading logs have no effect")
+                voice.warn(f"{path} holds fixtures, so the options for reading logs have no effect")
         elif reload and not options.scheduler and not is_imported(path):
-            live = LiveLogs(path, to_keep, options, warn)
+            live = LiveLogs(path, to_keep, options, voice)
             catalog = live.load()
         else:
-            catalog = read_once(path, to_keep, options, warn)
-        app = App(catalog, warn)
+            catalog = read_once(path, to_keep, options, voice)
+        app = App(catalog, voice.warn)
         del catalog  # a live log replaces it
 
         address, port = listener.getsockname()[:2]

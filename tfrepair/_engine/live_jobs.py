@@ -1,0 +1,108 @@
+"""Which folders of a live log belong to one job. That can change with every point."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from time import monotonic
+from typing import NamedTuple
+
+from tfrepair._base.report import Finding
+from tfrepair._engine.live_files import FAILURES, Scans
+from tfrepair._format.batch import Tally
+from tfrepair._history import Outline, join_runs, outline_of, resumed_elsewhere
+from tfrepair._storage.runs import Run
+
+SHORTEST_DOUBT, LONGEST_DOUBT = 4.0, 600.0  # seconds that a job stays whole against one new outline
+_PAUSES_OF_DOUBT = 3
+_TELLING_POINTS = 8  # after so many, more of a curve hardly changes the advice
+
+
+class _Seen(NamedTuple):
+    look: object
+    run: Run
+    outline: Outline | None
+    time: float
+    earlier: Outline | None = None
+    doubted_until: float = 0.0
+
+
+class LiveJobs:
+    """`look_of` gives what changes whenever a run's files do."""
+
+    def __init__(self, scans: Scans, look_of: Callable[[Run], object]) -> None:
+        self._scans, self._look_of = scans, look_of
+        self._seen: dict[str, _Seen] = {}
+        self._jobs: list[tuple[str, ...]] = []  # the folders of each
+        self._advice: list[Finding] | None = None
+        self.are_in_doubt = False  # if so, `join` may answer otherwise though no file changes
+
+    def join(self, runs: Sequence[Run]) -> list[Run]:
+        """One run for each job.
+
+        When a resumed launch has just caught up with the dead one, the two look like runs that
+        both went to the end. So a job is parted only if the next write agrees, or none comes.
+        """
+        self._see(runs)
+        joined = join_runs(self._outlined(runs))
+        latest = (max(job, key=lambda seen: seen.time) for job in self._parted(joined))
+        doubted = {seen.run.name for seen in latest if monotonic() < seen.doubted_until}
+        if doubted:
+            joined = join_runs(self._outlined(runs, doubted))
+        self._jobs = [run.joined for run in joined if run.joined]
+        self.are_in_doubt = bool(doubted)
+        return joined
+
+    def advise(self, runs: Sequence[Run]) -> list[Finding]:
+        """For runs that are not being joined: which of them look like one job."""
+        self._see(runs)
+        self._jobs, self.are_in_doubt = [], False
+        if self._advice is None:
+            self._advice = list(resumed_elsewhere(self._outlined(runs)))
+        return self._advice
+
+    def _see(self, runs: Sequence[Run]) -> None:
+        before, self._seen = self._seen, {}
+        for run in runs:
+            last = before.pop(run.name, None)
+            if seen := self._seen_again(run, last):
+                self._seen[run.name] = seen
+                if seen is not last and _beginnings(seen) != _beginnings(last):
+                    self._advice = None
+        if before:
+            self._advice = None
+
+    def _seen_again(self, run: Run, last: _Seen | None) -> _Seen | None:
+        """A run that cannot be read keeps its outline, so that its job fails and stays whole."""
+        look, now = self._look_of(run), monotonic()
+        if last and last.look == look:
+            return last
+        try:
+            outline = outline_of(self._scans.of(run))
+        except FAILURES:
+            return last
+        if last is None:
+            return _Seen(look, run, outline, now)
+        doubt = min(max(_PAUSES_OF_DOUBT * (now - last.time), SHORTEST_DOUBT), LONGEST_DOUBT)
+        return _Seen(look, run, outline, now, last.outline, now + doubt)
+
+    def _outlined(
+        self, runs: Sequence[Run], doubted: Collection[str] = ()
+    ) -> Iterator[tuple[Run, Outline | None]]:
+        for run in runs:
+            if (seen := self._seen.get(run.name)) is None:
+                yield run, None
+            else:
+                listed = run._replace(files=seen.run.files) if run.failure else run
+                yield listed, seen.earlier if run.name in doubted else seen.outline
+
+    def _parted(self, joined: Sequence[Run]) -> Iterator[list[_Seen]]:
+        """The jobs whose folders are no longer one run."""
+        homes = {folder: run.name for run in joined for folder in run.joined or (run.name,)}
+        for folders in self._jobs:
+            present = self._seen.keys() & folders
+            if len({homes[folder] for folder in present}) > 1:
+                yield [self._seen[folder] for folder in sorted(present)]
+
+
+def _beginnings(seen: _Seen | None) -> dict[bytes, tuple[int, int]]:
+    curves = seen.outline.curves if seen and seen.outline else {}
+    tallies = ((tag, Tally(*fields)) for tag, fields in curves.items())
+    return {tag: (tally.first, min(tally.points, _TELLING_POINTS)) for tag, tally in tallies}
