@@ -91,7 +91,7 @@ def test_runs_given_one_by_one_and_names_like_options(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_attempt("-a", range(130), 0)
     write_attempt("b", range(100, 200), 1000)
-    assert jobs_in("b/", "-a") == [[".", "b/"]]
+    assert jobs_in("b/", "-a") == [["-a", "b/"]]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from tfrepair._cli import shared
 from tfrepair._cli.edit import Stitch, describe_input
 from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
-from tfrepair._commands.edit.merge import Merged, merge
+from tfrepair._commands.edit.merge import Manner, Merged, merge_runs
 from tfrepair._storage.urls import shown
 
 
@@ -22,6 +22,12 @@ def command(
     ],
     out: shared.Out = None,
     stitch: Stitch = False,
+    fold: Annotated[
+        bool,
+        typer.Option("--fold", help="Make the child runs of add_scalars tags of their parent."),
+    ] = False,
+    keep_orphans: shared.KeepOrphans = False,
+    html: shared.Html = None,
     dry_run: shared.DryRun = False,
     overwrite: shared.Overwrite = False,
     format: shared.Format = "text",
@@ -32,9 +38,12 @@ def command(
     format = one_of("--format", format, ("text", "json"))
     chosen = options(**reading)
     out = None if dry_run else shared.needs_out(out)
+    manner = Manner(stitch, fold, keep_orphans, html)
     with progress_bar("Reading" if dry_run else "Merging") as progress:
-        merged = merge(paths, out, chosen, stitch=stitch, overwrite=overwrite, progress=progress)
+        merged = merge_runs(paths, out, manner, chosen, overwrite=overwrite, progress=progress)
     result = merged.result
+    if html is not None:
+        say(f"drew the logs before and after in {html}")
     for note in result.notes:
         say(note)
     if format == "json":

@@ -1,7 +1,3 @@
-from typing import Annotated
-
-import typer
-
 from tfrepair._base.options import one_of, options
 from tfrepair._base.report import Report
 from tfrepair._base.words import counted
@@ -20,14 +16,8 @@ def command(
     in_place: destination.InPlace = False,
     dry_run: shared.DryRun = False,
     overwrite: shared.Overwrite = False,
-    keep_orphans: Annotated[
-        bool,
-        typer.Option("--keep-orphans", help="Put each orphaned tail in a child run, orphans-N."),
-    ] = False,
-    html: Annotated[
-        str | None,
-        typer.Option("--html", metavar="FILE", help="Also draw each curve before and after."),
-    ] = None,
+    keep_orphans: shared.KeepOrphans = False,
+    html: shared.Html = None,
     format: shared.Format = "text",
     strict: shared.Strict = False,
     verbose: shared.Verbose = False,

@@ -7,6 +7,7 @@ from tfrepair._history.index.incremental import IncrementalScan
 from tfrepair._history.index.reader import read_batches
 from tfrepair._history.index.scan import FileScan
 from tfrepair._history.index.segments import Segment
+from tfrepair._history.jobs.apart import Folders
 from tfrepair._history.jobs.families import families_of
 from tfrepair._history.jobs.joining import as_one_run, join_runs, resumed_elsewhere
 from tfrepair._history.jobs.outline import Outline, outline_of
@@ -20,6 +21,7 @@ from tfrepair._history.restarts.attempts import Rhythm, interval_of, longest, st
 __all__ = [
     "Block",
     "FileScan",
+    "Folders",
     "IncrementalScan",
     "LoggedMetadata",
     "Outline",

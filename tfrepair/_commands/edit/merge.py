@@ -1,30 +1,33 @@
 """`merge`: join runs as attempts of one job. Their files are judged as if they shared a folder."""
 
-import posixpath
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import count, pairwise
-from typing import NamedTuple
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from tfrepair._base.errors import TfrepairError
-from tfrepair._base.options import Options
+from tfrepair._base.errors import ArgumentError, TfrepairError
+from tfrepair._base.options import Options, PathLike, SharedOptions, options, reads_logs
 from tfrepair._base.progress import Progress
-from tfrepair._base.words import some_of
+from tfrepair._base.report import Report
+from tfrepair._base.words import quoted, some_of
 from tfrepair._base.workers import Work
 from tfrepair._commands.edit.command import Edited, publish, refuse_conflicts, sum_up
 from tfrepair._commands.edit.edits import Edits
-from tfrepair._commands.edit.task import EditRun
-from tfrepair._engine.inputs import open_runs
-from tfrepair._engine.pipeline import Task, process
+from tfrepair._commands.edit.fold import Fold, folds_in
+from tfrepair._commands.edit.merge_groups import groups_of, label_of, refuse_clockless
+from tfrepair._commands.edit.task import EditRun, RunEdit
+from tfrepair._engine.inputs import is_imported, open_runs
+from tfrepair._engine.pipeline import Task, outlines_of, process
 from tfrepair._engine.publishing import open_publication
 from tfrepair._engine.tasks import WriteRun, names_of
-from tfrepair._format.file_names import is_event_file, names_in_order, writer_of
-from tfrepair._history import RunPlan
-from tfrepair._storage.base import StoredFile, relative
-from tfrepair._storage.runs import SPLIT_OFF, Run
+from tfrepair._format.file_names import is_event_file
+from tfrepair._format.kinds import spell
+from tfrepair._history import Folders, RunPlan, with_orphans
+from tfrepair._storage.urls import shown
 
-_COMPARED = 4 << 20
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Merged(NamedTuple):
@@ -32,148 +35,142 @@ class Merged(NamedTuple):
     members: dict[str, list[str]]  # for each run of the output, the folders that it is made of
 
 
+class Manner(NamedTuple):
+    """The options that only `merge` has."""
+
+    stitch: bool = False
+    fold: bool = False
+    keep_orphans: bool = False
+    html: PathLike | None = None
+
+
+@reads_logs
 def merge(
-    paths: Sequence[str],
-    out: str | None,
-    options: Options,
+    paths: PathLike | Iterable[PathLike],
+    out: PathLike | None = None,
     *,
     stitch: bool = False,
+    fold: bool = False,
+    keep_orphans: bool = False,
+    html: PathLike | None = None,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+    **shared: "Unpack[SharedOptions]",
+) -> Report:
+    """Join the runs under `paths` as attempts of one job, and write that to the folder `out`.
+
+    Jobs that are plainly different go to child runs `attempt-N`, with a warning in the log.
+    `stitch` lays attempts that start over end to end, and `fold` makes the child runs of
+    `add_scalars` tags of their parent. The other arguments are as for `repair`. Raises
+    TfrepairError, with nothing written, if there is nothing to merge or `out` is refused.
+    """
+    if out is None and not dry_run:
+        raise ArgumentError("say where to write with -o OUT")
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    result, _ = merge_runs(
+        [os.fspath(path) for path in given],
+        None if dry_run else out,
+        Manner(stitch, fold, keep_orphans, html),
+        options(**shared),
+        overwrite=overwrite,
+        progress=progress,
+    )
+    for note in result.notes:
+        logging.getLogger("tfrepair").warning("%s", note.removeprefix("warning: "))
+    return result.report
+
+
+def merge_runs(
+    paths: Sequence[str],
+    out: PathLike | None,
+    manner: Manner,
+    chosen: Options,
+    *,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Merged:
     """Write the joined runs to `out`; with None, only say what that would do."""
-    edits = Edits(stitch=stitch)
-    refuse_conflicts(edits, options)
-    with open_runs(paths, options, progress, exact=False) as found:
-        groups = _groups(found)
-        runs = [_joined(name, group, groups, found[0]) for name, group in groups.items()]
-        members = {name: [*map(_label, g)] for name, g in groups.items() if options.selects(name)}
+    edits = Edits(stitch=manner.stitch)
+    refuse_conflicts(edits, chosen)
+    _refuse_other_formats(paths)
+    with open_runs(paths, chosen._replace(join=False), progress, exact=False) as found:
+        folders = Folders(zip(found, outlines_of(found, chosen, progress), strict=True))
+        groups = groups_of(found, folders)
+        runs = groups.runs(found[0].path)
+        foldable = folds_in(groups.members, folders)
+        folds = foldable if manner.fold else {}
+        if manner.html is not None:
+            from tfrepair._survey.page import draw_runs
+
+            draw_runs(runs, chosen, manner.html, progress=progress)
+        task = _MergeRun(edits, manner.keep_orphans, folds, _new_tags(folds))
         if out is None:
-            outcomes = process(runs, options, EditRun(edits, _InOneFolder(names_of)), progress)
-            return Merged(sum_up(outcomes, edits), members)
-        with open_publication(
-            out, found, options, overwrite=overwrite, gets_event_files=True
-        ) as output:
-            task = EditRun(edits, _InOneFolder(WriteRun(output.sink)))
-            return Merged(
-                publish(output, process(runs, options, task, progress, 2), edits), members
-            )
+            result = sum_up(process(runs, chosen, task, progress), edits)
+        else:
+            with open_publication(
+                out, found, chosen, overwrite=overwrite, gets_event_files=True
+            ) as output:
+                task = replace(task, write=WriteRun(output.sink))
+                result = publish(output, process(runs, chosen, task, progress, 2), edits)
+    result.notes.extend([*groups.notes, *_notes_on_folds(foldable, manner.fold)])
+    members: dict[str, list[str]] = {}
+    for name in filter(chosen.selects, groups.members):
+        home = folds[name].parent if name in folds else name
+        members.setdefault(home, []).extend(map(label_of, groups.members[name]))
+    return Merged(result, members)
+
+
+def _refuse_other_formats(paths: Sequence[str]) -> None:
+    others = [shown(path) for path in dict.fromkeys(paths) if is_imported(path)]
+    if len(others) == len(set(paths)):
+        refuse_clockless(others)
+    if others:
+        raise TfrepairError(
+            f"{others[0]} is no event log, and has no wall times to place it among others; "
+            "`tfrepair import` makes a run of its own of it"
+        )
+
+
+def _new_tags(folds: Mapping[str, Fold]) -> dict[str, dict[str, str]]:
+    """For each parent, the child that gives it each new tag."""
+    tags: dict[str, dict[str, str]] = {}
+    for child, fold in folds.items():
+        other = tags.setdefault(fold.parent, {}).setdefault(fold.new_tag, child)
+        if other != child:
+            raise TfrepairError(_clash(child, f"the run {quoted(other)}", fold.new_tag))
+    return tags
+
+
+def _clash(child: str, other: str, tag: str) -> str:
+    return f"--fold would mix the run {quoted(child)} and {other} into one series {quoted(tag)}"
+
+
+def _notes_on_folds(foldable: Mapping[str, Fold], is_asked: bool) -> Iterable[str]:
+    if is_asked and not foldable:
+        yield "warning: --fold found no child run of add_scalars"
+    elif foldable and not is_asked:
+        yield f"add_scalars wrote {some_of(foldable)}; --fold makes each a tag of its parent"
 
 
 @dataclass(frozen=True)
-class _InOneFolder:
-    """Files from different folders can have the same name."""
+class _MergeRun:
+    edits: Edits
+    keep_orphans: bool
+    folds: Mapping[str, Fold]
+    new_tags: Mapping[str, Mapping[str, str]]
+    write: Task[list[str]] = names_of
 
-    write: Task[list[str]]
-
-    def __call__(self, plan: RunPlan, work: Work) -> list[str]:
-        for output in plan.outputs:
-            names = [file.name for file in output.files]
-            if any(earlier >= later for earlier, later in pairwise(names)):
-                for file, name in zip(output.files, names_in_order(names), strict=True):
-                    file.name = name
-        return self.write(plan, work)
-
-
-def _label(run: Run) -> str:
-    return run.path if run.name == "." else f"{run.path.rstrip('/')}/{run.name}"
-
-
-def _groups(found: Sequence[Run]) -> dict[str, list[Run]]:
-    """The runs to join under each name, parents first."""
-    if len(found) == 1:
-        raise TfrepairError(
-            f"{_label(found[0])} is the only run, so there is nothing to merge; "
-            "give several runs, or the folder that holds them"
-        )
-    groups: dict[str, list[Run]] = {}
-    for run, name in zip(found, _names_within_attempts(found), strict=True):
-        # What was set apart from different attempts is no one history.
-        if name in groups and SPLIT_OFF.fullmatch(name):
-            numbered = (f"{name.rpartition('-')[0]}-{n}" for n in count(1))
-            name = next(free for free in numbered if free not in groups)
-        groups.setdefault(name, []).append(run)
-    if len(groups) == len(found):
-        raise TfrepairError(
-            f"the paths have no run in common, so there is nothing to merge: they hold "
-            f"{some_of([_label(run) for run in found])}; give the runs' own folders"
-        )
-    for group in groups.values():
-        imported = [_label(run) for run in group if any(map(_has_no_clock, run.files))]
-        if len(imported) > 1:
-            raise TfrepairError(
-                f"{some_of(imported)} come from logs without wall times, so their attempts cannot "
-                "be put in order; join the rows into one file, in order, and import that"
-            )
-    return dict(sorted(groups.items(), key=lambda item: (item[0] != ".", item[0].split("/"))))
-
-
-def _has_no_clock(file: StoredFile) -> bool:
-    """The importers count time from 1970 in every log, so two logs would seem to interleave."""
-    return not is_event_file(file.base_name) or writer_of(file.base_name).host == "imported"
-
-
-def _names_within_attempts(found: Sequence[Run]) -> list[str]:
-    """Each PATH is an attempt; or, if there is only one, each folder in it where its runs part."""
-    names = [run.name for run in found]
-    paths = {run.path for run in found}
-    if len(paths) == len(found):
-        return names if len(set(names)) == 1 else ["."] * len(names)
-    if len(paths) > 1:
-        return names
-    common = posixpath.commonpath(names)
-    return [name.removeprefix(common).lstrip("/").partition("/")[2] or "." for name in names]
-
-
-def _joined(name: str, group: Sequence[Run], groups: dict[str, list[Run]], first: Run) -> Run:
-    """One run under the first PATH, from which the report spells the way to each file."""
-    path = first.path
-    top = next(map(_top_of, first.files), path)
-
-    def rebased(file: StoredFile) -> StoredFile:
-        if file.path == path:
-            return file
-        spelled = posixpath.join(_top_of(file), file.name)
-        return file._replace(name=posixpath.relpath(spelled, top), path=path)
-
-    files = sorted(map(rebased, _without_copies(group)), key=lambda f: (f.base_name, f.name))
-    sidecars = {}
-    for run in sorted(group, key=_last_opened):  # so the latest attempt's win
-        for file in run.sidecars:
-            below = file.name if run.name == "." else file.name.removeprefix(f"{run.name}/")
-            sidecars[below] = file._replace(name=relative(name, below))
-    children = (posixpath.split(other) for other in groups)
-    return Run(
-        path,
-        name,
-        tuple(files),
-        tuple(sidecars.values()),
-        tuple(finding for run in group for finding in run.findings),
-        next((run.failure for run in group if run.failure), None),
-        frozenset(child for parent, child in children if (parent or ".") == name),
-    )
-
-
-def _top_of(file: StoredFile) -> str:
-    """What a file's name is relative to: its PATH, or the folder of a PATH that is the file."""
-    return file.path.removesuffix(file.name) or "."
-
-
-def _last_opened(run: Run) -> int:
-    return max((writer_of(file.base_name).time for file in run.files), default=0)
-
-
-def _without_copies(group: Sequence[Run]) -> Iterator[StoredFile]:
-    """A resumed job's folder often begins as a copy of the last. The longer of two copies stays."""
-    kept: dict[str, list[StoredFile]] = {}
-    for file in sorted((file for run in group for file in run.files), key=lambda f: -f.size):
-        namesakes = kept.setdefault(file.base_name, [])
-        if not any(_begins_with(longer, file) for longer in namesakes):
-            namesakes.append(file)
-            yield file
-
-
-def _begins_with(longer: StoredFile, file: StoredFile) -> bool:
-    with closing(longer.open()) as a, closing(file.open()) as b:
-        pieces = ((at, min(_COMPARED, file.size - at)) for at in range(0, file.size, _COMPARED))
-        return all(a.read(*piece) == b.read(*piece) for piece in pieces)
+    def __call__(self, plan: RunPlan, work: Work) -> RunEdit:
+        if coming := self.new_tags.get(plan.run.name):
+            for tag in filter(coming.__contains__, map(spell, plan.outputs[-1].tallies())):
+                return RunEdit(_clash(coming[tag], "a tag of its parent", tag))
+        if self.keep_orphans:
+            plan = with_orphans(plan)
+        fold = self.folds.get(plan.run.name)
+        if fold is None:
+            return EditRun(self.edits, self.write)(plan, work)
+        edits = self.edits._replace(renames=(fold.rename,))
+        done = EditRun(edits, lambda edited, work: self.write(fold.moved(edited), work))(plan, work)
+        events = [name for name in done.names if is_event_file(name.rpartition("/")[2])]
+        return done._replace(outputs=events)

@@ -52,7 +52,9 @@ class _Group:
 
     def members(self, new: Launch) -> list[Launch]:
         return [
-            old for old in self.launches[: -MAX_MEMBERS - 1 : -1] if not old.has_other_seed(new)
+            old
+            for old in self.launches[: -MAX_MEMBERS - 1 : -1]
+            if not old.has_other_seed(new.seeds)
         ]
 
 

@@ -71,6 +71,8 @@ def as_one_run(path: str, name: str, members: Sequence[Run], taken: frozenset[st
         return file._replace(name=posixpath.relpath(spelled, top), path=path)
 
     files = [rebased(file) for run in members for file in run.files]
+    is_one_path = all(run.path == path for run in members)
+    folders = tuple(r.name if is_one_path else run_location(r.path, r.name) for r in members)
     sidecars = {}
     for run in sorted(members, key=_last_opened):  # so the latest launch's win
         for file in run.sidecars:
@@ -82,7 +84,7 @@ def as_one_run(path: str, name: str, members: Sequence[Run], taken: frozenset[st
         name,
         tuple(sorted(files, key=lambda file: (file.base_name, file.name))),
         tuple(sidecars.values()),
-        tuple(replace(f, path=path, run=name) for run in members for f in run.findings),
+        tuple(replace(found, run=name) for run in members for found in run.findings),
         next((run.failure for run in members if run.failure), None),
         taken,
         treatments={
@@ -91,7 +93,7 @@ def as_one_run(path: str, name: str, members: Sequence[Run], taken: frozenset[st
             for file in run.files
             if file.name in run.treatments
         },
-        joined=tuple(r.name if r.path == path else run_location(r.path, r.name) for r in members),
+        joined=folders if folders != (name,) else (),
         may_join=True,
     )
 

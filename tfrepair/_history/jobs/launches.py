@@ -76,8 +76,8 @@ class Launch:
     def is_in_series_with(self, other: "Launch") -> bool:
         return self.series is not None and self.series == other.series
 
-    def has_other_seed(self, other: "Launch") -> bool:
-        return any(other.seeds.get(key, seed) != seed for key, seed in self.seeds.items())
+    def has_other_seed(self, seeds: dict[str, str]) -> bool:
+        return any(seeds.get(key, seed) != seed for key, seed in self.seeds.items())
 
     def differences(self, other: "Launch") -> int:
         """How many of the settings that both recorded differ."""
