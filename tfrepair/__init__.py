@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tfrepair._base.report import Cut, Finding, Report, RunReport
     from tfrepair._commands.backend.fixtures.write import write_fixtures
     from tfrepair._commands.check.command import check
+    from tfrepair._commands.edit.command import edit
     from tfrepair._commands.edit.merge import merge
     from tfrepair._commands.event_reader import EventReader
     from tfrepair._commands.event_writer import EventWriter
@@ -43,6 +44,7 @@ __all__ = [
     "TfrepairError",
     "Waste",
     "check",
+    "edit",
     "export",
     "import_logs",
     "inspect",
@@ -58,6 +60,7 @@ _MODULES = {
     "_commands.check.command": ("check",),
     "_base.errors": ("DamageError", "TfrepairError"),
     "_commands.edit.merge": ("merge",),
+    "_commands.edit.command": ("edit",),
     "_commands.event_reader": ("EventReader",),
     "_commands.event_writer": ("EventWriter",),
     "_commands.export.command": ("export",),

@@ -4,15 +4,14 @@ from typing import Annotated
 
 import typer
 
-from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import one_of, options
 from tfrepair._base.report import Report
 from tfrepair._base.words import byte_size, counted
 from tfrepair._cli import destination, shared, summary
 from tfrepair._cli.reading import Reading, with_reading
 from tfrepair._cli.terminal import finish, paint, progress_bar, say, show, show_json
-from tfrepair._commands.edit.command import Edited, edit, edit_in_place
-from tfrepair._commands.edit.edits import edits
+from tfrepair._commands.edit.command import Edited, edit_in_place, edit_to
+from tfrepair._commands.edit.edits import Edits, edits
 from tfrepair._format.kinds import KINDS
 from tfrepair._storage.urls import shown
 
@@ -49,6 +48,17 @@ def command(
         int | None, typer.Option(metavar="N", help="Keep every Nth point of a tag, and its last.")
     ] = None,
     shift: Annotated[int | None, typer.Option(metavar="N", help="Add N to every step.")] = None,
+    renumber: Annotated[
+        bool, typer.Option("--renumber", help="Number each tag's points 0, 1, 2... as logged.")
+    ] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Thin, cut, shift or renumber just these tags."),
+    ] = None,
+    only_kind: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="Thin, cut, shift or renumber just values of this kind."),
+    ] = None,
     stitch: Stitch = False,
     dry_run: shared.DryRun = False,
     overwrite: shared.Overwrite = False,
@@ -56,23 +66,21 @@ def command(
     strict: shared.Strict = False,
     verbose: shared.Verbose = False,
 ) -> None:
-    """Drop, rename, thin, shift or stitch the series of the repaired history."""
+    """Drop, rename, thin, shift, renumber or stitch the series of the repaired history."""
     format = one_of("--format", format, ("text", "json"))
     chosen = options(**reading)
-    if not (drop or keep or drop_kind or rename or stitch) and {steps, thin, shift} == {None}:
-        raise TfrepairError(
-            "say what to change, with --drop, --keep, --drop-kind, --rename, --steps, --thin, "
-            "--shift or --stitch"
-        )
     wanted = edits(
-        drop=drop or (),
-        keep=keep or (),
-        drop_kinds=drop_kind or (),
+        drop=drop,
+        keep=keep,
+        drop_kind=drop_kind,
         stitch=stitch,
         steps=steps,
-        thin=1 if thin is None else thin,
-        shift=shift or 0,
-        renames=rename or (),
+        thin=thin,
+        renumber=renumber,
+        shift=shift,
+        rename=rename,
+        only=only,
+        only_kind=only_kind,
     )
     destination.check_choice(path, out, in_place, dry_run)
     out = None if dry_run else out
@@ -80,14 +88,14 @@ def command(
         if in_place and not dry_run:
             edited = edit_in_place(path, wanted, chosen, progress=progress)
         else:
-            edited = edit(path, out, wanted, chosen, overwrite=overwrite, progress=progress)
+            edited = edit_to(path, out, wanted, chosen, overwrite=overwrite, progress=progress)
     for note in edited.notes:
         say(note)
     if format == "json":
         show_json(edited.to_dict())
     else:
         lines = [*describe_input(edited, verbose), *_describe_tags(edited, verbose)]
-        show("\n".join([*lines, *_verdict(edited, path, out, wanted.shift)]))
+        show("\n".join([*lines, *_verdict(edited, path, out, wanted)]))
     finish(edited.report, strict)
 
 
@@ -124,14 +132,16 @@ def _describe_tags(edited: Edited, verbose: bool) -> Iterator[str]:
         yield f"  ... and {counted(len(totals) - _MAX_TAGS, 'more tag')}; see them with --verbose"
 
 
-def _verdict(edited: Edited, path: str, out: str | None, shift: int) -> Iterator[str]:
+def _verdict(edited: Edited, path: str, out: str | None, wanted: Edits) -> Iterator[str]:
     report, changed = edited.report, edited.changed
     runs = summary.runs_done(report)
     saved = edited.bytes_before - edited.bytes_after
     sizes = f"{byte_size(edited.bytes_before)} to {byte_size(edited.bytes_after)}"
     result = f"{byte_size(abs(saved))} {'saved' if saved >= 0 else 'added'} ({sizes})"
-    if shift:
-        result = f"steps shifted by {shift:+,}, {result}"
+    if wanted.shift:
+        result = f"steps shifted by {wanted.shift:+,}, {result}"
+    if wanted.renumber:
+        result = f"steps renumbered, {result}"
     if not runs or (changed and not changed.runs):
         yield "No file was changed." if changed else "Nothing was written."
     elif changed:

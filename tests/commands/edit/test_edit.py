@@ -33,6 +33,7 @@ from tfrepair import TfrepairError
 from tfrepair._base.options import options
 from tfrepair._commands.edit import command
 from tfrepair._commands.edit.edits import edits
+from tfrepair._history.index import reader
 from tfrepair._storage.local import LocalReader
 
 SOURCES = [job / "logs" for job in JOBS] + REAL_LOGS
@@ -50,7 +51,7 @@ def out(tmp_path):
 
 
 def edit(path, out, **asked):
-    return command.edit(str(path), out and str(out), edits(**asked), options())
+    return command.edit_to(str(path), out and str(out), edits(**asked), options())
 
 
 def together(step, time, **numbers):
@@ -78,7 +79,7 @@ def repr_of(value):
 @pytest.mark.parametrize("source", SOURCES, ids=lambda p: p.parent.name + "-" + p.name)
 def test_combined_edits_do_to_real_logs_what_a_plain_model_does(source, tmp_path, out):
     tfrepair.repair(source, tmp_path / "clean")
-    asked = {"drop": ["*acc*"], "steps": "3:9000", "thin": 3, "shift": 126, "renames": ["*=new/*"]}
+    asked = {"drop": ["*acc*"], "steps": "3:9000", "thin": 3, "shift": 126, "rename": ["*=new/*"]}
     edited = edit(source, out, **asked)
     for name, run in runs_under(tmp_path / "clean").items():
         plugins = {t: v[0][1].metadata.plugin_data.plugin_name for t, v in values_in(run).items()}
@@ -105,8 +106,8 @@ def test_combined_edits_do_to_real_logs_what_a_plain_model_does(source, tmp_path
     "asked",
     [
         {"shift": -150},
-        {"stitch": True, "thin": 4, "renames": ["*loss=cost/*"]},
-        {"steps": "20:110", "drop_kinds": ["images,graphs"]},
+        {"stitch": True, "thin": 4, "rename": ["*loss=cost/*"]},
+        {"steps": "20:110", "drop_kind": ["images,graphs"]},
     ],
     ids=["shift", "stitch", "steps"],
 )
@@ -131,7 +132,7 @@ def test_other_values_of_an_event_stay_as_they_were(logs, out):
     unknown = b"\xf8\x07\x2a"  # a field of a later TensorBoard
     mixed = frame(together(1, 1, a=1, b=2, c=3)[12:-4] + unknown)
     write_file(logs, version(), mixed, scalar("c", 2), scalar("b", 2))
-    edit(logs, out, drop=["b"], renames=["a=z"])
+    edit(logs, out, drop=["b"], rename=["a=z"])
     expected = [version(), frame(together(1, 1, z=1, c=3)[12:-4] + unknown), scalar("c", 2)]
     assert records_in(event_files(out)[0].read_bytes()) == expected
 
@@ -143,8 +144,8 @@ def test_rewriting_gives_protobufs_own_bytes_at_every_length(logs, out):
     points = list(zip([*steps, 2**62], [*sizes, 0], strict=True))
     write_file(logs, version(), *(image("t", s, bytes(n), EPOCH) for s, n in points))
     for new, shift in (("a-longer-tag" * 12, 1), ("é", -steps[5])):
-        command.edit(
-            *(str(logs), str(out), edits(renames=[f"t={new}"], shift=shift), options()),
+        command.edit_to(
+            *(str(logs), str(out), edits(rename=[f"t={new}"], shift=shift), options()),
             overwrite=True,
         )
         expected = [image(new, s + shift, bytes(n), EPOCH) for s, n in points]
@@ -157,7 +158,7 @@ def test_events_in_an_unusual_layout_are_rewritten_too(logs, out):
     named = Event(wall_time=EPOCH, step=2)
     named.summary.value.add(node_name="a", simple_value=8)
     write_file(logs, version(), step_last, record(named), scalar("a", 3, 9, time=0))
-    edit(logs, out, renames=["a=b"], shift=10)
+    edit(logs, out, rename=["a=b"], shift=10)
     assert points_in(out) == {"b": [(11, 7), (12, 8), (13, 9)]}
 
 
@@ -165,30 +166,30 @@ def test_keep_drop_and_kinds_combine(logs, out):
     tags = ["train/loss", "train/lr", "val/loss", "odd[0]"]
     graph = record(Event(wall_time=EPOCH, graph_def=b"\x0a\x00"))
     write_file(logs, version(), graph, *(scalar(t, 1) for t in tags), image("train/x", 1, b"png"))
-    edited = edit(logs, out, keep=["train/*", "odd[0]"], drop=["*/lr", "no"], drop_kinds=["Image"])
+    edited = edit(logs, out, keep=["train/*", "odd[0]"], drop=["*/lr", "no"], drop_kind=["Image"])
     assert list(values_in(out)) == ["train/loss", "odd[0]"]
     assert graph in event_files(out)[0].read_bytes()
     assert edited.notes == ["warning: --drop 'no' matches nothing"]
-    assert edit(out, None, drop_kinds=["graphs"]).bytes_after == edited.bytes_after - len(graph)
+    assert edit(out, None, drop_kind=["graphs"]).bytes_after == edited.bytes_after - len(graph)
 
 
 @pytest.mark.parametrize(("dropped", "form"), [("scalars", "image"), ("images", "simple_value")])
 def test_dropping_a_kind_spares_another_that_shares_its_tag(dropped, form, logs, out):
     write_file(logs, version(), *(scalar("w", s) + image("w", s, b"png") for s in range(5)))
-    edit(logs, out, drop_kinds=[dropped])
+    edit(logs, out, drop_kind=[dropped])
     assert [value.WhichOneof("value") for _, value in values_in(out)["w"]] == [form] * 5
 
 
 def test_a_series_that_loses_its_first_value_keeps_its_metadata(logs, out):
     write_file(logs, version(), *(tensor_scalar("a", s, metadata=not s) for s in range(9)))
-    edit(logs, out, steps="4:6", renames=["a=b"])
+    edit(logs, out, steps="4:6", rename=["a=b"])
     assert points_in(out) == {"b": [(4, 4), (5, 5), (6, 6)]}
     assert_loaders_show_everything(out)
 
 
 def test_a_tag_that_is_not_utf8_is_edited_by_its_spelling(logs, out):
     write_file(logs, version(), frame(scalar("aX", 1)[12:-4].replace(b"aX", b"a\xff")))
-    edit(logs, out, renames=["a\\xff=b"], shift=1)
+    edit(logs, out, rename=["a\\xff=b"], shift=1)
     assert points_in(out) == {"b": [(2, 1)]}
 
 
@@ -206,7 +207,7 @@ def test_a_tag_that_is_not_utf8_is_edited_by_its_spelling(logs, out):
     ],
 )
 def test_rename_patterns(rule, tag, expected):
-    assert edits(renames=[rule]).new_name(tag) == expected
+    assert edits(rename=[rule]).new_name(tag) == expected
 
 
 def test_a_rename_that_would_mix_series_is_refused_in_every_run(logs, out):
@@ -217,8 +218,8 @@ def test_a_rename_that_would_mix_series_is_refused_in_every_run(logs, out):
         result = cli.tfrepair("edit", logs, "--rename", "a=b", *destination)
         assert (result.returncode, "would mix 'a' and 'b'" in result.stderr) == (2, True)
     assert (files_under(logs), out.exists(), list(logs.rglob(".tfr*"))) == (before, False, [])
-    assert not edit(logs, None, renames=["a=b", "b=a"]).notes
-    assert not edit(logs, None, renames=["a=b"], drop=["b"]).notes
+    assert not edit(logs, None, rename=["a=b", "b=a"]).notes
+    assert not edit(logs, None, rename=["a=b"], drop=["b"]).notes
 
 
 def test_a_shift_leaves_no_start_that_would_purge(logs, out):
@@ -287,6 +288,66 @@ def test_a_false_start_is_not_stitched(rerun, logs, out):
     assert [steps_in(run) for run in out.glob("attempt-*")] == [list(range(5))]
 
 
+def test_only_a_kind_is_thinned(logs, out):
+    write_file(logs, version(), *(scalar("loss", s) + image("mel", s, b"png") for s in range(25)))
+    tfrepair.edit(logs, out, thin=10, only_kind="images")
+    assert (steps_in(out), steps_in(out, "mel")) == (list(range(25)), [0, 10, 20, 24])
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ({"thin": 4}, [10, 14, 15]),
+        ({"steps": (12, None)}, [12, 13, 14, 15]),
+        ({"shift": -1}, [9, 10, 11, 12, 13, 14]),
+        ({"renumber": True}, [0, 1, 2, 3, 4, 5]),
+        ({"steps": "11:", "thin": 2, "renumber": True, "shift": 1}, [1, 2, 3]),
+    ],
+)
+def test_only_leaves_the_rest_of_a_shared_event_unchanged(asked, expected, logs, out):
+    trace = record(Event(wall_time=EPOCH, step=10, tagged_run_metadata={"tag": "t"}))
+    write_file(logs, version(), trace, *(together(s, s, a=s, b=s, c=s) for s in range(10, 16)))
+    tfrepair.edit(logs, out, only="b", **asked)
+    assert steps_in(out, "b") == expected
+    assert {**series_in(out), "b": None} == {**series_in(logs), "b": None}
+    assert trace in event_files(out)[0].read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("only_kind", "scalars"), [(None, [0, 1, 2]), ("image", [0, 10, 20, 30, 40])]
+)
+def test_the_kinds_of_one_tag_are_thinned_and_numbered_apart(only_kind, scalars, logs, out):
+    write_file(logs, version(), *(scalar("w", s) + image("w", s, b"p") for s in range(0, 50, 10)))
+    tfrepair.edit(logs, out, thin=2, renumber=True, only_kind=only_kind)
+    found = [(event.step, value.HasField("image")) for event, value in values_in(out)["w"]]
+    assert [step for step, is_image in found if is_image] == [0, 1, 2]
+    assert [step for step, is_image in found if not is_image] == scalars
+
+
+def test_renumbering_and_thinning_count_on_across_blocks_and_files(logs, out, monkeypatch):
+    monkeypatch.setattr(reader, "CHUNK", 300)
+    for at in (0, 100):
+        write_attempt(logs, [0] * 30, at, tags=["loss", "acc"], purge_step=0)
+    tfrepair.edit(logs, out, thin=7, renumber=True, purge="none")
+    expected = list(enumerate([*[*range(1, 31), *range(101, 131)][::7], 130]))
+    assert points_in(out) == {"loss": expected, "acc": expected}
+    assert_loaders_show_everything(out)
+
+
+def test_python_edits_as_the_command_does(logs, out, tmp_path, caplog):
+    write_attempt(logs, range(9), 0, tags=["k=1", "b"])
+    asked = {"rename": {"k=1": "k"}, "steps": (2, 6), "only": ["k*", "no"]}
+    report = tfrepair.edit(logs, out, **asked)
+    arguments = [r"--rename=k\=1=k", "--steps=2:6", "--only=k*", "--format=json"]
+    printed = json.loads(cli.tfrepair("edit", logs, "-o", tmp_path / "cli", *arguments).stdout)
+    assert report.to_dict().items() <= printed.items()
+    assert caplog.messages == ["warning: --only 'no' matches nothing"]
+    assert tfrepair.edit(logs, dry_run=True, **asked) == report
+    tfrepair.edit(logs, in_place=True, **asked)
+    assert files_under(logs) == files_under(out) == files_under(tmp_path / "cli")
+    assert steps_in(logs, "k") == [2, 3, 4, 5, 6]
+
+
 def test_run_metadata_follows_the_steps_and_the_graph_does_not(logs, out):
     traces = [Event(wall_time=EPOCH, step=s, tagged_run_metadata={"tag": "t"}) for s in (1, 5)]
     write_file(logs, version(), record(Event(graph_def=b"\x0a\x00")), *map(record, traces))
@@ -316,13 +377,18 @@ def test_in_place_rewrites_only_the_files_with_the_tag(logs):
         ({"steps": "5"}, "A:B"),
         ({"steps": "9:1"}, "would keep nothing"),
         ({"thin": 0}, "at least 1"),
-        ({"drop_kinds": ["pictures"]}, "one of scalars"),
-        ({"renames": ["a"]}, "OLD=NEW"),
-        ({"renames": ["a=b=c"]}, "OLD=NEW"),
-        ({"renames": ["a=*"]}, "OLD has none"),
-        ({"renames": ["loss*=*"]}, "empty tag"),
+        ({"drop_kind": ["pictures"]}, "one of scalars"),
+        ({"rename": ["a"]}, "OLD=NEW"),
+        ({"rename": ["a=b=c"]}, "OLD=NEW"),
+        ({"rename": ["a=*"]}, "OLD has none"),
+        ({"rename": ["loss*=*"]}, "empty tag"),
         ({"keep": ["lsos"]}, "nothing would be left"),
         ({"shift": 2**63}, "64-bit"),
+        ({"only": "loss", "drop_kind": "images"}, "none of those is given"),
+        ({"only_kind": "pictures", "thin": 2}, "--only-kind must be one of"),
+        ({"thin": 2.5}, "whole number"),
+        ({"steps": (1, 2, 3)}, "A:B"),
+        ({"drop": 3}, "string"),
     ],
 )
 def test_bad_edits_are_refused_with_nothing_written(asked, message, logs, out):
@@ -344,9 +410,11 @@ def test_dropped_images_are_not_read_again(scalars, logs, out, monkeypatch):
     kept = [[scalar("loss", n * scalars + i) for i in range(scalars)] for n in range(60)]
     pieces = (b"".join(group) + image("x", n, bytes(150_000)) for n, group in enumerate(kept))
     size = write_file(logs, version(), *pieces).stat().st_size
+    # A file that was written this instant would be checked again, whole.
+    monkeypatch.setattr("tfrepair._storage.local._FINE_TICK_NS", 0)
     sizes, read = [], LocalReader.read
     monkeypatch.setattr(LocalReader, "read", lambda *a: sizes.append(a[2]) or read(*a))
-    edit(logs, out, drop_kinds=["images"])
+    edit(logs, out, drop_kind=["images"])
     assert event_files(out)[0].read_bytes() == version() + b"".join(map(b"".join, kept))
     assert 0 < sum(sizes) < size / 4
 

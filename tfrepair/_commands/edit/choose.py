@@ -1,25 +1,24 @@
 """Takes values out of segments: by tag without reading, and by step only where a block is mixed."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from tfrepair._commands.edit.stitch import Offsets
-from tfrepair._format.batch import MAX_STEP, MIN_STEP, Form, Rows
+from tfrepair._commands.edit.moves import STEPPED_FORMS, Chosen, Forms, Offset, Offsets
+from tfrepair._format.batch import Form, Rows, Sieve
 from tfrepair._history import Segment, Span
 
 Parts = tuple[Span, Span] | None
-# Records without values whose step is one of the job's. A graph's or a version's means nothing.
-STEPPED_FORMS = frozenset({Form.LOG_MESSAGE, Form.SESSION_LOG, Form.RUN_METADATA})
 
 
-def drop_values(segments: Sequence[Segment], forms: Mapping[bytes, int]) -> None:
+def drop_values(segments: Sequence[Segment], forms: Forms) -> None:
     tags = forms.keys()
 
     def split(span: Span) -> Parts:
         return None if tags.isdisjoint(span.tallies()) else span.split_forms(forms)
 
     for segment in segments:
-        if not tags.isdisjoint(segment.tallies):
+        if any(tag in tags for tag in segment.tallies):
             segment.remove(split)
 
 
@@ -34,69 +33,66 @@ def drop_forms(segments: Sequence[Segment], forms: set[Form]) -> None:
 
 
 def keep_steps(
-    segments: Sequence[Segment], tags: Collection[bytes], steps: tuple[int, int], offsets: Offsets
+    segments: Sequence[Segment], chosen: Chosen, steps: tuple[int, int], offsets: Offsets
 ) -> None:
-    """Remove the values of `tags` that would lie outside `steps` once their offsets are added."""
+    """Remove what is chosen and would lie outside `steps` once its offset is added."""
     for segment in segments:
-        moved = offsets.get(segment, {})
-        ranges = {
-            tag: (steps[0] - moved.get(tag, 0), steps[1] - moved.get(tag, 0))
-            for tag in segment.tallies
-            if tag in tags
-        }
-        lead = lead_offset(moved)
-        segment.remove(partial(_split_at_steps, ranges, (steps[0] - lead, steps[1] - lead)))
-
-
-def lead_offset(offsets: Mapping[bytes, int]) -> int:
-    """That of the longest curve, which records without a tag follow."""
-    return next(iter(offsets.values()), 0)
+        segment.remove(partial(_split_at_steps, chosen, steps, offsets.get(segment, {})))
 
 
 def _split_at_steps(
-    ranges: Mapping[bytes, tuple[int, int]], of_others: tuple[int, int], span: Span
+    chosen: Chosen, steps: tuple[int, int], offsets: Mapping[bytes, Offset], span: Span
 ) -> Parts:
-    outside, is_mixed = set(), not STEPPED_FORMS.isdisjoint(span.others())
+    outside = {}
+    is_mixed = any(chosen.others >> form & 1 for form in STEPPED_FORMS & span.others().keys())
     for tag, tally in span.tallies().items():
-        low, high = ranges.get(tag, (MIN_STEP, MAX_STEP))
-        if tally.high < low or tally.low > high:
-            outside.add(tag)
-        elif tally.low < low or tally.high > high:
-            is_mixed = True
+        if forms := chosen.values.get(tag, 0) & tally.forms:
+            least, most = offsets.get(tag, Offset()).bounds(span.block)
+            low, high = tally.low + least, tally.high + most
+            if high < steps[0] or low > steps[1]:
+                outside[tag] = forms
+            elif low < steps[0] or high > steps[1]:
+                is_mixed = True
     if not is_mixed:
-        return span.split_tags(outside) if outside else None
+        return span.split_forms(outside) if outside else None
+    from tfrepair._commands.edit.steps import rows_outside
 
-    def choose(rows: Rows, mask: bytes) -> bytes:
-        limits = [*(ranges.get(tag, (MIN_STEP, MAX_STEP)) for tag in rows.tags), of_others]
-        return bytes(
-            not limits[tag][0] <= step <= limits[tag][1] and (tag >= 0 or form in STEPPED_FORMS)
-            for tag, step, form in zip(rows.tag, rows.step, rows.form, strict=True)
-        )
-
-    return _split_if_any(span, choose)
+    return span.split_rows(lambda rows, _: rows_outside(span.block, rows, chosen, steps, offsets))
 
 
-def thin(segments: Sequence[Segment], points: Mapping[bytes, int], every: int) -> None:
-    """Of each tag in `points`, which says how many it has, keep every Nth value and the last."""
-    seen = dict.fromkeys(points, 0)
+def thin(segments: Sequence[Segment], series: Forms, every: int) -> None:
+    """Of each series, keep the first value, every Nth after it, and the last."""
+    points, seen = count_points(segments, series), Counter[bytes]()
 
-    def choose(rows: Rows, mask: bytes) -> bytes:
-        counts = [seen.get(tag, 0) for tag in rows.tags]
-        totals = [points.get(tag, 0) for tag in rows.tags] + [0]
-        marks = bytearray(len(rows))
-        for row, tag in enumerate(rows.tag.tolist()):
-            if totals[tag] and mask[row]:
-                count = counts[tag]
-                counts[tag] = count + 1
-                if count % every and count + 1 < totals[tag]:
-                    marks[row] = 1
-        seen.update(zip(rows.tags, counts, strict=True))
-        return bytes(marks)
+    def split(span: Span) -> Parts:
+        here = _points_in(span, series)
+        sieves = {
+            tag: Sieve(series[tag], every=every, seen=seen[tag], last=points[tag] - 1)
+            for tag in here
+        }
+        seen.update(here)
+        # What goes is never looked at, so it is not summed up.
+        return (span.sifted(sieves), span) if sieves else None
 
     for segment in segments:
-        segment.remove(lambda span: _split_if_any(span, choose) if span.tallies() else None)
+        segment.remove(split)
 
 
-def _split_if_any(span: Span, choose: Callable[[Rows, bytes], bytes]) -> Parts:
-    rest, going = span.split_rows(choose)
-    return (rest, going) if going.tallies() or going.others() else None
+def count_points(segments: Iterable[Segment], series: Forms) -> Counter[bytes]:
+    """It reads only where a tag has other forms too."""
+    points = Counter[bytes]()
+    for segment in segments:
+        tallies = {tag: tally for tag, tally in segment.tallies.items() if tag in series}
+        if any(tally.forms & ~series[tag] for tag, tally in tallies.items()):
+            for span in segment.spans:
+                points.update(_points_in(span, series))
+        else:
+            points.update({tag: tally.points for tag, tally in tallies.items()})
+    return points
+
+
+def _points_in(span: Span, series: Forms) -> dict[bytes, int]:
+    tallies = {tag: tally for tag, tally in span.tallies().items() if tag in series}
+    if any(tally.forms & ~series[tag] for tag, tally in tallies.items()):
+        tallies = span.split_forms(series)[1].tallies()
+    return {tag: tally.points for tag, tally in tallies.items()}

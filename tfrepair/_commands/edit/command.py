@@ -1,17 +1,19 @@
 """Runs the edits over a log directory, and sums up what they did."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._base.options import Options
+from tfrepair._base.options import Options, PathLike, SharedOptions, options, reads_logs
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
 from tfrepair._base.words import quoted, some_of
-from tfrepair._commands.edit.edits import Edits
+from tfrepair._commands.edit.edits import Edits, StepRange, Words, edits
 from tfrepair._commands.edit.task import EditRun, RunEdit, TagChange
+from tfrepair._engine.in_place.choice import check_choice
 from tfrepair._engine.inputs import open_runs
 from tfrepair._engine.outcome import Outcome, report_of
 from tfrepair._engine.pipeline import process
@@ -19,6 +21,8 @@ from tfrepair._engine.publishing import Publication, open_publication
 from tfrepair._engine.tasks import WriteRun, do_nothing
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from tfrepair._engine.in_place.change import Changed
 
 _OVERLAPS = ("concurrent-writers", "counter-reset", "steps-go-back")
@@ -45,7 +49,62 @@ class Edited(NamedTuple):
         return {**self.report.to_dict(), "edit": edit}
 
 
+@reads_logs
 def edit(
+    path: PathLike,
+    out: PathLike | None = None,
+    *,
+    drop: Words = None,
+    keep: Words = None,
+    drop_kind: Words = None,
+    rename: Words | Mapping[str, str] = None,
+    steps: StepRange = None,
+    thin: int | None = None,
+    renumber: bool = False,
+    shift: int | None = None,
+    only: Words = None,
+    only_kind: Words = None,
+    stitch: bool = False,
+    in_place: bool = False,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+    **shared: "Unpack[SharedOptions]",
+) -> Report:
+    """Write the repaired history of the logs under `path`, edited, to `out` or `in_place`.
+
+    The keywords are the command's options. `rename` also takes `{old: new}`, and `steps` takes
+    `(first, last)`, either of which may be None. The report describes the input, and lists the
+    edited files as its outputs. Warnings go to the logger `tfrepair`. Raises TfrepairError, with
+    nothing written, if an edit or `out` is refused.
+    """
+    from tfrepair._engine.in_place.change import log_notes
+
+    chosen, path = options(**shared), os.fspath(path)
+    wanted = edits(
+        drop=drop,
+        keep=keep,
+        drop_kind=drop_kind,
+        stitch=stitch,
+        steps=steps,
+        thin=thin,
+        renumber=renumber,
+        shift=shift,
+        rename=rename,
+        only=only,
+        only_kind=only_kind,
+    )
+    check_choice(path, out, in_place, dry_run)
+    if in_place and not dry_run:
+        edited = edit_in_place(path, wanted, chosen, progress=progress)
+    else:
+        target = None if dry_run or out is None else os.fspath(out)
+        edited = edit_to(path, target, wanted, chosen, overwrite=overwrite, progress=progress)
+    log_notes(edited.notes)
+    return edited.report
+
+
+def edit_to(
     path: str,
     out: str | None,
     edits: Edits,
@@ -134,6 +193,8 @@ def sum_up(outcomes: Sequence[Outcome[RunEdit]], edits: Edits) -> Edited:
         "--drop": edits.drop,
         "--keep": edits.keep,
         "--drop-kind": edits.drop_kinds,
+        "--only": edits.only,
+        "--only-kind": edits.only_kinds,
         "--rename": tuple(rename.text for rename in edits.renames),
     }
     notes = [

@@ -1,11 +1,12 @@
 """The edits that were asked for, checked and parsed."""
 
+import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._base.options import matches_any, one_of
+from tfrepair._base.options import as_tuple, matches_any, one_of
 from tfrepair._base.words import quoted
 from tfrepair._format.batch import MAX_STEP, MIN_STEP
 from tfrepair._format.kinds import KINDS
@@ -48,6 +49,24 @@ class Edits(NamedTuple):
     thin: int = 1
     shift: int = 0
     renames: tuple[Rename, ...] = ()
+    renumber: bool = False
+    only: tuple[str, ...] = ()
+    only_kinds: tuple[str, ...] = ()
+
+    @property
+    def drops_any(self) -> bool:
+        return bool(self.drop or self.keep or self.drop_kinds)
+
+    @property
+    def goes_by_step(self) -> bool:
+        """Whether any edit is one that `only` and `only_kinds` limit."""
+        return self.steps != ALL_STEPS or self.thin > 1 or self.renumber or bool(self.shift)
+
+    def chooses(self, tag: str | None, kind: str) -> bool:
+        """Whether edits by step act on this. A record without values has no tag."""
+        if self.only and (tag is None or not matches_any(tag, self.only)):
+            return False
+        return not self.only_kinds or kind in self.only_kinds
 
     def drops(self, tag: str, kind: str) -> bool:
         if kind in self.drop_kinds or matches_any(tag, self.drop):
@@ -60,32 +79,81 @@ class Edits(NamedTuple):
         return next((name for name in names if name is not None), tag)
 
 
+Words = str | Iterable[str] | None
+StepRange = str | tuple[int | None, int | None] | None
+
+
 def edits(
     *,
-    drop: Iterable[str] = (),
-    keep: Iterable[str] = (),
-    drop_kinds: Iterable[str] = (),
+    drop: Words = None,
+    keep: Words = None,
+    drop_kind: Words = None,
     stitch: bool = False,
-    steps: str | None = None,
-    thin: int = 1,
-    shift: int = 0,
-    renames: Iterable[str] = (),
+    steps: StepRange = None,
+    thin: int | None = None,
+    renumber: bool = False,
+    shift: int | None = None,
+    rename: Words | Mapping[str, str] = None,
+    only: Words = None,
+    only_kind: Words = None,
 ) -> Edits:
-    if thin < 1:
+    """Check what a caller gave. Raises TfrepairError, also if that is nothing."""
+    if isinstance(rename, Mapping):
+        rename = ["=".join(str(tag).replace("=", "\\=") for tag in pair) for pair in rename.items()]
+    wanted = Edits(
+        _words("--drop", drop),
+        _words("--keep", keep),
+        _kinds("--drop-kind", drop_kind),
+        stitch,
+        ALL_STEPS if steps is None else _step_range(steps),
+        1 if thin is None else min(_whole_number("--thin", thin), MAX_STEP),
+        0 if shift is None else _whole_number("--shift", shift),
+        tuple(map(_rename, _words("--rename", rename))),
+        renumber,
+        _words("--only", only),
+        _kinds("--only-kind", only_kind),
+    )
+    if wanted.thin < 1:
         raise TfrepairError(f"--thin must be at least 1, not {thin}")
-    kinds = tuple(_kind(word) for listed in drop_kinds for word in listed.split(","))
-    kept = ALL_STEPS if steps is None else _step_range(steps)
-    return Edits(
-        tuple(drop), tuple(keep), kinds, stitch, kept, thin, shift, tuple(map(_rename, renames))
+    if steps is None and thin is None and shift is None and not renumber:
+        if wanted.only or wanted.only_kinds:
+            raise TfrepairError(
+                "--only and --only-kind limit --steps, --thin, --renumber and --shift, and none "
+                "of those is given; to drop all other tags, use --keep"
+            )
+        if wanted == Edits():
+            raise TfrepairError(
+                "say what to change, with --drop, --keep, --drop-kind, --rename, --steps, --thin, "
+                "--renumber, --shift or --stitch"
+            )
+    return wanted
+
+
+def _words(option: str, given: Words) -> tuple[str, ...]:
+    words = as_tuple(given) if isinstance(given, Iterable | None) else (given,)
+    if not all(isinstance(word, str) for word in words):
+        raise TfrepairError(f"{option} takes a string or several, not {given!r}")
+    return words
+
+
+def _kinds(option: str, given: Words) -> tuple[str, ...]:
+    return tuple(
+        _KIND_SPELLINGS.get(word.strip().lower().replace("-", "_")) or one_of(option, word, KINDS)
+        for listed in _words(option, given)
+        for word in listed.split(",")
     )
 
 
-def _kind(word: str) -> str:
-    spelled = word.strip().lower().replace("-", "_")
-    return _KIND_SPELLINGS.get(spelled) or one_of("--drop-kind", word, KINDS)
+def _whole_number(option: str, given: int) -> int:
+    try:
+        return operator.index(given)
+    except TypeError:
+        raise TfrepairError(f"{option} takes a whole number, not {given!r}") from None
 
 
-def _step_range(text: str) -> tuple[int, int]:
+def _step_range(given: StepRange) -> tuple[int, int]:
+    is_pair = isinstance(given, tuple | list)
+    text = ":".join("" if e is None else str(e) for e in given or ()) if is_pair else str(given)
     try:
         low, high = (
             int(end) if end.strip() else default

@@ -6,6 +6,7 @@ A run can count several things, such as batches and epochs. Tags that count the 
 
 from collections.abc import Sequence
 
+from tfrepair._commands.edit.moves import Offset, Offsets
 from tfrepair._format.batch import Tallies, Tally, add_up
 from tfrepair._format.file_names import names_in_order
 from tfrepair._format.kinds import is_timeless
@@ -20,7 +21,6 @@ from tfrepair._history import (
     steps_in,
 )
 
-Offsets = dict[Segment, dict[bytes, int]]  # what to add to the steps of each tag
 _SAME_AXIS = 1.6  # how far a step may be from its leader's at that moment, as a factor
 _MAX_AXES = 32
 
@@ -74,7 +74,9 @@ def _offsets(histories: Sequence[Sequence[Segment]], unmoved: set[bytes]) -> Off
         for tag, tally in series.items():
             interval = rhythm.interval(tag) or reached.get(tag, (0, 0))[1]
             reached[tag] = tally.high + by_tag[tag], interval
-        offsets |= dict.fromkeys(segments, by_tag)
+        if any(by_tag.values()):
+            moved = {tag: Offset([amount]) for tag, amount in by_tag.items()}
+            offsets |= dict.fromkeys(segments, moved)
     return offsets
 
 

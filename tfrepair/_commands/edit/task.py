@@ -1,5 +1,6 @@
 """Edits one run's plan, and hands it to whatever writes it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,12 +11,13 @@ from tfrepair._base.words import quoted
 from tfrepair._base.workers import Work
 from tfrepair._commands.edit import choose
 from tfrepair._commands.edit.edits import ALL_STEPS, Edits
+from tfrepair._commands.edit.moves import STEPPED_FORMS, Chosen, Moves, Offset, Offsets
 from tfrepair._commands.edit.rewrite import EditedFile, Rewrite
-from tfrepair._commands.edit.stitch import Offsets, stitch
+from tfrepair._commands.edit.stitch import stitch
 from tfrepair._engine.pipeline import Task
 from tfrepair._engine.tasks import names_of
 from tfrepair._format.batch import MAX_STEP, MIN_STEP, Form, Tallies, add_up
-from tfrepair._format.kinds import is_timeless, kinds_of, spell
+from tfrepair._format.kinds import RECORD_KINDS, is_timeless, kinds_of, spell
 from tfrepair._history import (
     LoggedMetadata,
     OutputRun,
@@ -24,8 +26,6 @@ from tfrepair._history import (
     carry_metadata,
     loader_fixes,
 )
-
-_FORMS_OF_KINDS = {"graphs": (Form.GRAPH, Form.META_GRAPH), "run_metadata": (Form.RUN_METADATA,)}
 
 
 class TagChange(NamedTuple):
@@ -87,115 +87,145 @@ class EditRun:
 
 
 class _Editor:
-    """Applies the edits to one output run, in the order: drop, steps, thin, shift, rename."""
+    """Applies the edits to one output run: drop, steps, thin, renumber, shift, and rename."""
 
     def __init__(self, edits: Edits, output: OutputRun, logged: _Logged, offsets: Offsets) -> None:
         self.edits, self.name = edits, output.name
         self.files = [EditedFile(file) for file in output.files]
         self.segments = [segment for file in self.files for segment in file.segments]
-        self.offsets = {s: offsets[s] for s in self.segments if any(offsets.get(s, {}).values())}
+        self.offsets = {s: offsets[s] for s in self.segments if s in offsets}
         before = self._tallies()
+        self.spelled = {tag: spell(tag) for tag in before}
         self.kinds = {tag: kinds_of(tag, logged.tallies[tag]) for tag in before}
         self.stepped = {tag for tag in before if not is_timeless(tag, logged.tallies[tag])}
+        self.chosen = self._chosen()
         self.matched = self._matched()
+        self._refuse_overflow()
 
-        after = self._remove(before)
+        after = self._tallies() if self._remove() else before
         for file in self.files:
             list(loader_fixes.respell_tags(file, self.name))
-        if any(tally.points != before[tag].points for tag, tally in after.items()) or (
-            self.offsets or any(file.patches for file in output.files)
-        ):
+        is_cut = any(tally.points != before[tag].points for tag, tally in after.items())
+        if is_cut or self.offsets or any(file.patches for file in output.files):
             carry_metadata(self.files, logged.metadata)
         names = self._new_names(after)
-        if names or self.offsets or edits.shift:
-            self._rewrite(names)
+        self._rewrite(names)
         self.changes = [
-            TagChange(self.name, spell(tag), names.get(tag, spell(tag)), tally.points, points)
-            for tag, tally in before.items()
-            if (points := after[tag].points if tag in after else 0) != tally.points or tag in names
+            TagChange(self.name, old, names.get(tag, old), before[tag].points, points)
+            for tag, old in self.spelled.items()
+            if (points := after[tag].points if tag in after else 0) != before[tag].points
+            or tag in names
         ]
 
     def _tallies(self) -> Tallies:
         return add_up(segment.tallies for segment in self.segments)
 
+    def _chosen(self) -> Chosen:
+        edits = self.edits
+        if not edits.goes_by_step:
+            return Chosen({}, [], 0)
+        values: dict[bytes, int] = {}
+        series: dict[int, dict[bytes, int]] = {}
+        for tag in self.stepped:
+            kinds = self.kinds[tag]
+            chosen = [kinds[kind] for kind in kinds if edits.chooses(self.spelled[tag], kind)]
+            for index, forms in enumerate(chosen):
+                series.setdefault(index, {})[tag] = forms
+                values[tag] = values.get(tag, 0) | forms
+        others = (f for f in STEPPED_FORMS if edits.chooses(None, RECORD_KINDS.get(f, "other")))
+        return Chosen(values, list(series.values()), sum(1 << form for form in others))
+
     def _matched(self) -> set[str]:
-        edits, tags = self.edits, [spell(tag) for tag in self.kinds]
-        found = {g for g in (*edits.drop, *edits.keep) if any(matches_any(t, [g]) for t in tags)}
-        found.update(set().union(*self.kinds.values()).intersection(edits.drop_kinds))
-        for kind in _FORMS_OF_KINDS.keys() & edits.drop_kinds:
-            spans = (span for segment in self.segments for span in segment.spans)
-            if any(form in span.others() for span in spans for form in _FORMS_OF_KINDS[kind]):
-                found.add(kind)
+        edits, tags = self.edits, self.spelled.values()
+        globs = (*edits.drop, *edits.keep, *edits.only)
+        found = {glob for glob in globs if any(matches_any(tag, [glob]) for tag in tags)}
+        if asked := {*edits.drop_kinds, *edits.only_kinds}:
+            forms = {f for segment in self.segments for s in segment.spans for f in s.others()}
+            kinds = set().union(*self.kinds.values(), map(RECORD_KINDS.get, forms))
+            found.update(asked & kinds)
         for rename in edits.renames:
-            if any(rename.apply(spell(tag)) is not None for tag in self.stepped):
+            if any(rename.apply(self.spelled[tag]) is not None for tag in self.stepped):
                 found.add(rename.text)
         return found
 
-    def _remove(self, before: Tallies) -> Tallies:
-        """Returns what is left."""
+    def _remove(self) -> bool:
+        """Returns whether values may have gone."""
         edits, segments = self.edits, self.segments
         dropped = {
             tag: bits
-            for tag, kinds in self.kinds.items()
-            if (bits := sum(kinds[kind] for kind in kinds if edits.drops(spell(tag), kind)))
+            for tag, kinds in (self.kinds.items() if edits.drops_any else ())
+            if (bits := sum(kinds[kind] for kind in kinds if edits.drops(self.spelled[tag], kind)))
         }
-        choose.drop_values(segments, dropped)
-        left = self._tallies() if dropped else before
-        forms = {form for kind in edits.drop_kinds for form in _FORMS_OF_KINDS.get(kind, ())}
-        if edits.shift or self.offsets:
+        if dropped:
+            choose.drop_values(segments, dropped)
+        forms = {form for form, kind in RECORD_KINDS.items() if kind in edits.drop_kinds}
+        if self.offsets or ((edits.shift or edits.renumber) and self.chosen.values):
             # The orphans that a START stood for are gone; at another step it could purge good data.
             forms.add(Form.START)
         if forms:
             choose.drop_forms(segments, forms)
         if edits.steps != ALL_STEPS:
-            choose.keep_steps(segments, self.stepped, edits.steps, self.offsets)
-            left = self._tallies()
-        if edits.thin > 1:
-            points = {tag: tally.points for tag, tally in left.items() if tag in self.stepped}
-            choose.thin(segments, points, edits.thin)
-            left = self._tallies()
-        return left
+            choose.keep_steps(segments, self.chosen, edits.steps, self.offsets)
+        for series in self.chosen.series if edits.thin > 1 else ():
+            choose.thin(segments, series, edits.thin)
+        return bool(dropped or edits.thin > 1 or edits.steps != ALL_STEPS)
 
     def _new_names(self, tags: Iterable[bytes]) -> dict[bytes, str]:
         if not self.edits.renames:
             return {}
         owners: dict[str, bytes] = {}
         for tag in tags:
+            old = self.spelled[tag]
             # TensorBoard finds hparams and layouts by their tags.
-            name = self.edits.new_name(spell(tag)) if tag in self.stepped else spell(tag)
+            name = self.edits.new_name(old) if tag in self.stepped else old
             if not name:
-                raise _Refusal(f"--rename would leave {quoted(spell(tag))} with an empty tag")
+                raise _Refusal(f"--rename would leave {quoted(old)} with an empty tag")
             if (other := owners.setdefault(name, tag)) != tag:
                 raise _Refusal(
-                    f"--rename would mix {quoted(spell(other))} and {quoted(spell(tag))} into one "
+                    f"--rename would mix {quoted(spell(other))} and {quoted(old)} into one "
                     f"series {quoted(name)} in the run {quoted(self.name)}; "
                     "choose another name, or --drop one of them"
                 )
-        return {tag: name for name, tag in owners.items() if name != spell(tag)}
+        return {tag: name for name, tag in owners.items() if name != self.spelled[tag]}
 
     def _rewrite(self, names: Mapping[bytes, str]) -> None:
+        counted = [Counter[bytes]() for _ in self.chosen.series if self.edits.renumber]
         for file in self.files:
             for segment in file.segments:
-                shifts = self._shifts(segment)
-                renamed = {tag: names[tag] for tag in segment.tallies if tag in names}
-                rewrite = Rewrite(
-                    {spell(tag).encode(): name.encode() for tag, name in renamed.items()},
-                    {spell(tag).encode(): shift for tag, shift in shifts.items()},
-                    self.edits.shift + choose.lead_offset(self.offsets.get(segment, {})),
-                )
-                for span in segment.spans:
-                    moves = rewrite.other_shift and choose.STEPPED_FORMS & span.others().keys()
-                    if moves or any(tag in renamed or tag in shifts for tag in span.tallies()):
-                        file.rewrite(span, rewrite)
+                renamed = {
+                    self.spelled[tag].encode(): names[tag].encode()
+                    for tag in (segment.tallies if names else ())
+                    if tag in names
+                }
+                moves = self._moves(segment, counted)
+                if renamed or moves:
+                    file.rewrite(segment, Rewrite(renamed, moves))
 
-    def _shifts(self, segment: Segment) -> dict[bytes, int]:
-        offsets, shifts = self.offsets.get(segment, {}), {}
-        for tag, tally in segment.tallies.items():
-            if tag in self.stepped and (shift := self.edits.shift + offsets.get(tag, 0)):
-                if tally.low + shift < MIN_STEP or tally.high + shift > MAX_STEP:
+    def _moves(self, segment: Segment, counted: Sequence[Counter[bytes]]) -> Moves | None:
+        """`counted` has the values of each series before this segment, and gains its own."""
+        chosen, shift, offsets = self.chosen, self.edits.shift, self.offsets.get(segment, {})
+        numbers = []
+        for series, earlier in zip(chosen.series, counted, strict=False):
+            points = choose.count_points([segment], series)
+            numbers.append({tag: earlier[tag] for tag in points})
+            earlier.update(points)
+        is_shifted = shift and (
+            any(tag in chosen.values for tag in segment.tallies)
+            or any(chosen.others >> form & 1 for span in segment.spans for form in span.others())
+        )
+        moves = Moves(chosen, offsets, numbers, shift)
+        return moves if offsets or any(numbers) or is_shifted else None
+
+    def _refuse_overflow(self) -> None:
+        for segment in self.segments if self.edits.shift or self.offsets else ():
+            offsets = self.offsets.get(segment, {})
+            for tag, tally in segment.tallies.items():
+                amounts = offsets.get(tag, Offset()).amounts
+                ends = [tally.low + min(amounts), tally.high + max(amounts)]
+                if tag in self.chosen.values:
+                    ends += [end + self.edits.shift for end in ends]
+                if min(ends) < MIN_STEP or max(ends) > MAX_STEP:
                     raise _Refusal(
-                        f"moving {quoted(spell(tag))} of the run {quoted(self.name)} by {shift:,} "
-                        "steps would take it past what a 64-bit step can hold"
+                        f"moving {quoted(spell(tag))} of the run {quoted(self.name)} "
+                        "would take it past what a 64-bit step can hold"
                     )
-                shifts[tag] = shift
-        return shifts

@@ -6,7 +6,7 @@ that went one way, kept or orphaned. Both read their bytes again only when they 
 
 import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, suppress
 
 from tfrepair._base.errors import TfrepairError
@@ -202,12 +202,11 @@ class Span:
         rest = _both(mask, going.translate(_NOT))
         return self._of_rows(rows, data, rest), self._of_rows(rows, data, going)
 
-    def sifted(self, layers: Sequence[Mapping[bytes, Sieve]], others: Sieve) -> "Span":
-        """The rows that pass each layer of sieves. `others` sifts the records without values."""
+    def sifted(self, sieves: Mapping[bytes, Sieve]) -> "Span":
+        """The rows that pass their tag's sieve."""
         rows, data = self.block.load()
-        kept = mask = self.mask(rows)
-        for sieves in layers:
-            kept = sift(rows, kept, sieves, others)
+        mask = self.mask(rows)
+        kept = sift(rows, mask, sieves)
         if kept == mask:
             return self
         span = self._of_rows(rows, data, kept)
