@@ -47,6 +47,7 @@ def test_the_usual_names_of_the_axis(tmp_path, axis):
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         "\ufeff" + CLEAN.rstrip(),
         CLEAN.replace("\n", ",\n\n"),
+        json.dumps(list(map(json.loads, CLEAN.splitlines())), indent=2),
         "# run 7\n" + CLEAN,
         CLEAN.replace(": 39,", ': "39",'),
     ],
@@ -91,6 +92,25 @@ def test_a_bad_line_costs_only_itself(tmp_path, line):
     path = saved(tmp_path, CLEAN.replace("\n", f"\n{line}\n", 1))
     assert steps(path, "total_loss") == [19, 39, 59]
     assert places(tfrepair.check(path)) == [("malformed-line", 2)]
+
+
+@pytest.mark.parametrize(("first", "found"), [("n/a", []), ("oops", [("malformed-line", 1)])])
+def test_text_does_not_hide_a_curve_of_numbers(tmp_path, first, found):
+    rows = zip([first, 2, "1.5"], ["warm", 7, "hot"], strict=True)
+    objects = ({"step": n, "loss": loss, "phase": phase} for n, (loss, phase) in enumerate(rows))
+    path = saved(tmp_path, lines(*objects))
+    assert points(path)["."] == {
+        "loss": [(1, 2), (2, 1.5)],
+        "phase": [(0, "warm"), (1, "7"), (2, "hot")],
+    }
+    assert places(tfrepair.check(path)) == found
+
+
+def test_a_list_with_an_unusual_axis_is_refused_until_that_is_named(tmp_path):
+    path = saved(tmp_path, json.dumps([{"tokens": 10, "loss": 2}, {"tokens": 20, "loss": 1}]))
+    with pytest.raises(tfrepair.TfrepairError, match="--step-column"):
+        tfrepair.check(path)
+    assert steps(path, "loss", step_column="tokens") == [10, 20]
 
 
 def test_an_unusual_axis_must_be_named(tmp_path):

@@ -1,6 +1,6 @@
 """Recognises a training log by its content."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -65,11 +65,24 @@ def text_source(
     if format == "jsonl" or (format is None and json_lines.first_objects(text)):
         return _json_lines(text, column, tags, notes)
     if format == "huggingface" or (format is None and trainer_state.is_json_object(text)):
-        rows = partial(trainer_state.read_history, text, column or "step", tags, notes)
-        return Source(rows, text.file.size, epoch_tag=trainer_state.EPOCH_TAG, text=text)
+        return _json_list(text, column, tags, notes)
     if format == "kaldi":
         raise TfrepairError(f"{notes.path}: it is a file; give the Kaldi experiment's folder")
     return _csv(text, format, column, tags, notes)
+
+
+def _json_list(text: TextFile, column: str, tags: Tags, notes: Notes) -> Source:
+    is_trainers = trainer_state.is_trainers(text)
+    names = (column,) if column else ("step",) if is_trainers else json_lines.AXES
+    axis = next((name for name in names if f'"{name}"' in text.head), None)
+    if axis is None and (column or (not is_trainers and trainer_state.has_history(text))):
+        raise TfrepairError(
+            f"{notes.path}: no entry has a key {_either(names[:4])}; "
+            "name the key of the step with --step-column"
+        )
+    rows = partial(trainer_state.read_history, text, axis or "step", tags, notes)
+    epoch_tag = trainer_state.EPOCH_TAG if is_trainers else "epoch"
+    return Source(rows, text.file.size, epoch_tag=epoch_tag, text=text)
 
 
 def _json_lines(text: TextFile, column: str, tags: Tags, notes: Notes) -> Source:
@@ -79,7 +92,7 @@ def _json_lines(text: TextFile, column: str, tags: Tags, notes: Notes) -> Source
         raise TfrepairError(f"{notes.path}: most of its first lines are no JSON objects")
     if (axis := json_lines.axis_of(objects, names)) is None:
         keys = some_of(dict.fromkeys(key for each in objects for key in each), 12)
-        lacks = f"no line has a whole number as its {' or '.join(map(quoted, names[:4]))}"
+        lacks = f"no line has a whole number as its {_either(names[:4])}"
         if len(objects) == 1:
             lacks = f"it has no 'log_history' list, as a trainer state does, and {lacks}"
         raise TfrepairError(
@@ -129,10 +142,14 @@ def _row_per_step(table: CsvTable | JsonLines, notes: Notes) -> Source:
 def _why_unknown(text: TextFile, axes: tuple[str, ...], is_named: bool) -> str:
     if not text.head.strip():
         return "it is empty"
-    lacks = f"no line is a header with a column {' or '.join(map(quoted, axes))} and a metric"
+    lacks = f"no line is a header with a column {_either(axes)} and a metric"
     if is_named:
         return lacks
     return (
         f"not an event file, since its name lacks 'tfevents', nor a training log: {lacks}; "
         "if another column holds the step, name it with --step-column"
     )
+
+
+def _either(names: Iterable[str]) -> str:
+    return " or ".join(map(quoted, names))

@@ -45,7 +45,7 @@ class JsonLines:
         self.left_out = array("q")  # the lines that could not be read
 
     def rows(self, advance: Advance | None) -> Iterator[LogRows]:
-        return rows_of(self._objects(advance), self._tags)
+        return rows_of(self._objects(advance), self._tags, self._notes)
 
     def _objects(self, advance: Advance | None) -> Iterator[JsonRow]:
         """An object without the axis, such as an evaluation's, has the step of the one above."""

@@ -2,11 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tfrepair._engine.importers.cells import MAX_ITEMS, as_step
+from tfrepair._base.words import quoted
+from tfrepair._engine.importers.cells import MAX_ITEMS, MISSING, as_step
+from tfrepair._engine.importers.notes import Notes
 from tfrepair._engine.importers.rows import (
     LogRows,
     Tags,
@@ -27,17 +30,42 @@ class JsonRow(NamedTuple):
 
 
 def rows_of(
-    objects: Iterator[JsonRow], tags: Tags, tag_of: Callable[[str], str] = str
+    objects: Iterator[JsonRow], tags: Tags, notes: Notes, tag_of: Callable[[str], str] = str
 ) -> Iterator[LogRows]:
+    """A tag holds numbers or text, as most of its first values do: no loader shows both."""
+    is_text: dict[str, bool] = {}
     while batch := list(islice(objects, _BATCH)):
-        values = [
-            (index, tags[tag], value)
+        found = [
+            (index, tag, value)
             for index, row in enumerate(batch)
             for key, item in row.values.items()
             for tag, value in _flatten(tag_of(_encodable(key)), item, 0)
         ]
+        is_text |= _mostly_text((tag, value) for _, tag, value in found if tag not in is_text)
+        values: list[tuple[int, int, Value]] = []
+        for index, tag, value in found:
+            if is_text[tag]:
+                values.append((index, tags[tag], str(value)))
+            elif not isinstance(value, str):
+                number = value if isinstance(value, float) else whole_number(int(value))
+                values.append((index, tags[tag], number))
+            elif (spelled := _number_in(value)) is not None:
+                values.append((index, tags[tag], spelled))
+            elif value not in MISSING:
+                message = f"a value of {quoted(tag)} is not imported: {quoted(value)} is no number"
+                notes.add("malformed-line", message, batch[index].line, tag=tag)
         lines, steps, _ = zip(*batch, strict=True)
         yield rows_with_values(steps, lines, values_of(values))
+
+
+def _mostly_text(values: Iterable[tuple[str, Value]]) -> dict[str, bool]:
+    lead: Counter[str] = Counter()  # of text over numbers
+    for tag, value in values:
+        if not isinstance(value, str) or _number_in(value) is not None:
+            lead[tag] -= 1
+        else:
+            lead[tag] += value not in MISSING
+    return {tag: count > 0 for tag, count in lead.items()}
 
 
 def step_in(item: object) -> int | None:
@@ -61,13 +89,9 @@ def _number_in(text: str) -> float | None:
 
 
 def _flatten(tag: str, item: Any, depth: int) -> Iterator[tuple[str, Value]]:
-    if isinstance(item, float):
-        yield tag, item
-    elif isinstance(item, int):
-        yield tag, whole_number(int(item))
-    elif isinstance(item, str):
-        if item:
-            yield tag, item if (number := _number_in(item)) is None else number
+    if isinstance(item, float | int | str):
+        if item != "":
+            yield tag, item
     elif item and (depth == _MAX_DEPTH or len(item) > MAX_ITEMS):
         yield tag, json.dumps(item)
     elif item:

@@ -38,6 +38,11 @@ def is_json_object(text: TextFile) -> bool:
     return bool(re.match(r'\s*\{\s*["}]', text.head))
 
 
+def is_trainers(text: TextFile) -> bool:
+    """A list of entries with no `step` is another tool's, such as JSON Lines after `jq -s`."""
+    return '"log_history"' in text.head or '"step"' in text.head
+
+
 def read_history(
     file: TextFile, axis: str, tags: Tags, notes: Notes, advance: Advance | None
 ) -> Iterator[LogRows]:
@@ -47,7 +52,9 @@ def read_history(
     if not _HISTORY.search(text):
         raise TfrepairError(f"{notes.path}: it has no 'log_history' list, as a trainer state does")
     entries = _entries(text, file.newline, axis, notes)
-    return rows_of(_with_steps(entries, axis, notes), tags, _tag_of)
+    return rows_of(
+        _with_steps(entries, axis, notes), tags, notes, _tag_of if is_trainers(file) else str
+    )
 
 
 def _entries(text: str, newline: str, axis: str, notes: Notes) -> Iterator[tuple[int, str, Any]]:
