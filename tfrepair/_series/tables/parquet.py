@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from tfrepair._base.errors import require
 from tfrepair._series.grouping import order_by_tag
 from tfrepair._series.numbers import MISSING, Numbers, dtype_for, is_rounded
+from tfrepair._series.tables import small_parquet
 from tfrepair._series.tables.arrow import EXACT, array_of, coded, exact_integers, pa, strings_of
 from tfrepair._series.tables.names import column_names
 from tfrepair._series.tables.table import (
@@ -33,6 +33,28 @@ _INDEX = np.int16
 
 @contextmanager
 def open_parquet(file: BinaryIO, columns: Sequence[Column]) -> Iterator[Write]:
+    """A small first part waits, since it may be the whole table."""
+    with ExitStack() as stack:
+        waiting: list[TablePart] = []
+        with_pyarrow: Write | None = None
+
+        def write(part: TablePart) -> None:
+            nonlocal with_pyarrow
+            waiting.append(part)
+            if with_pyarrow or len(waiting) > 1 or not small_parquet.is_small(columns, part):
+                with_pyarrow = with_pyarrow or stack.enter_context(_open_writer(file, columns))
+                while waiting:
+                    with_pyarrow(waiting.pop(0))
+
+        yield write
+        if waiting:
+            file.write(small_parquet.encoded(columns, waiting[0]))
+        elif not with_pyarrow:
+            stack.enter_context(_open_writer(file, columns))  # for a table with no rows
+
+
+@contextmanager
+def _open_writer(file: BinaryIO, columns: Sequence[Column]) -> Iterator[Write]:
     groups = _RowGroups(columns)
     writer = require("pyarrow.parquet", "tables").ParquetWriter(
         file,
@@ -63,7 +85,7 @@ class _RowGroups:
         self.max_rows = max(cells // len(columns), 1)
         if self.very_wide:
             self.max_rows = min(self.max_rows, np.iinfo(_INDEX).max)
-        self.schema = _schema_of(tuple(columns), self.very_wide)
+        self.schema = _schema_of(columns, self.very_wide)
 
     def table(self, part: TablePart, start: int, end: int) -> Any:
         arrays, exact, size = [], [], end - start
@@ -92,8 +114,7 @@ class _RowGroups:
         return coded(indices, array_of(values), valid)
 
 
-@lru_cache(maxsize=4)  # the runs of a sweep have the same columns
-def _schema_of(columns: tuple[Column, ...], very_wide: bool) -> Any:
+def _schema_of(columns: Sequence[Column], very_wide: bool) -> Any:
     """Where a column's dtype rounds some integers, one more at the table's end holds them."""
     rounded = [name for name, holds in columns if holds > 0 and is_rounded(holds)]
     exact = column_names(rounded, [column.name for column in columns], "exact")
