@@ -3,6 +3,7 @@
 
 #include "histogram.h"
 #include "rewrite.h"
+#include "thinning.h"
 
 static Scan scan_all(const uint8_t *data, size_t size) {
     Scan s = {.data = data, .size = (int64_t)size, .file_size = (int64_t)size, .stop = (int64_t)size,
@@ -79,6 +80,33 @@ static void decode_and_check(Slice records, const Batch *b) {
     }
 }
 
+/* A line for each tag. Its samples keep their order, and stay within the room that it was given. */
+static void thin_and_check(const Batch *b, size_t chance) {
+    size_t tags = b->tags.count;
+    int64_t *sizes = calloc(2 * tags + 1, 8);
+    int32_t *line_of = calloc(tags + 1, 4);
+    uint8_t *mask = memset(malloc(b->rows.count + 1), 1, b->rows.count);
+    for (size_t i = 0; i < tags; i++) {
+        sizes[2 * i] = ((Tag *)b->tags.items)[i].tally.points + 1 + (int64_t)chance % 2;
+        sizes[2 * i + 1] = 1 + (int64_t)chance / 2 % sizes[2 * i];
+        line_of[i] = (int32_t)i;
+    }
+    Thinner t;
+    int fits = open_thinner(&t, (const uint8_t *)sizes, tags) > 0 &&
+               thin_rows(&t, b->rows.items, mask, b->rows.count, (const uint8_t *)line_of, tags, 0);
+    assert(fits);
+    close_thinner(&t);
+    for (size_t i = 0, at = 0; i < tags; i++) {
+        int64_t samples = t.lines[i].figures.samples;
+        assert(samples <= t.lines[i].seen && samples <= 3 * t.lines[i].buckets + 2);
+        for (int64_t j = 0; j < samples; j++, at++) assert(!j || t.positions[at - 1] <= t.positions[at]);
+    }
+    free_thinner(&t);
+    free(mask);
+    free(line_of);
+    free(sizes);
+}
+
 static void scan_and_check(const uint8_t *data, size_t size, int64_t beyond, int64_t stop, int lost) {
     /* An exact copy, so that ASan sees a read of even one byte too many. */
     uint8_t *copy = malloc(size ? size : 1);
@@ -96,6 +124,7 @@ static void scan_and_check(const uint8_t *data, size_t size, int64_t beyond, int
     assert(counted == s.at && s.at <= s.size);
     assert(s.at || s.need || !size || !stop);
     decode_and_check((Slice){copy, copy + size}, b);
+    thin_and_check(b, size);
     free_batch(&s.batch);
     free(copy);
 }

@@ -140,9 +140,10 @@ def test_thinning_keeps_the_extremes_of_every_stretch(seed, tmp_path, monkeypatc
 
     def thin(plan, work):
         streams = streams_of(plan)
-        samples, bounds, _ = sample(plan.run, streams, 3 * 2 * 16, work)
+        _, bounds, *columns = sample(plan.run, streams, 3 * 2 * 16, work)
+        samples = list(zip(*columns, strict=True))
         lines = zip(streams[0].tallies, pairwise(bounds), strict=True)
-        return {tag: samples.at(slice(*ends)) for tag, ends in lines}
+        return {tag: samples[slice(*ends)] for tag, ends in lines}
 
     with open_runs(tmp_path, options()) as runs:
         (outcome,) = process(runs, options(), thin)
@@ -154,6 +155,6 @@ def test_thinning_keeps_the_extremes_of_every_stretch(seed, tmp_path, monkeypatc
         expected = {f(s, key=lambda p: p[1])[0] for s in stretches if s for f in (min, max)}
         expected |= {points[0][0], points[-1][0]} | ({1500} & dict(points).keys())
         line = outcome.value[tag.encode()]
-        assert line.step.tolist() == sorted(expected)
-        for position, step, value in zip(line.position, line.step, line.value, strict=True):
+        assert [step for _, step, _ in line] == sorted(expected)
+        for position, step, value in line:
             assert data.startswith(scalar(tag, step, value), position)

@@ -150,3 +150,10 @@ def test_the_legend_explains_every_mark(visit, tmp_path):
     assert drawn == set(
         page.eval_on_selector_all("#chart-legend li", "l => l.map(n => n.className)")
     )
+
+
+def test_steps_and_values_too_wide_for_32_bits_are_drawn_exactly(visit, tmp_path):
+    points = [[2**40, 0.1], [2**40 + 1, 1e300]]
+    rows = "".join(f"{step},{value}\n" for step, value in points)
+    (tmp_path / "log.csv").write_text(f"step,loss\n{rows}")
+    assert chart(visit(tmp_path / "log.csv"), "loss")[0]["kept", "x"] == points

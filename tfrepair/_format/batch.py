@@ -148,6 +148,11 @@ SIEVE = struct.Struct("=6q")
 TALLY = struct.Struct("=9q2Q2d3q")
 OTHER = struct.Struct("=3q")
 GAP = struct.Struct("=4q")
+TREND_PARTS = 20
+# What `thin` says of a line: how many samples and parts it has, its lowest and highest finite
+# values, its last value, and the mean of each part.
+LINE = struct.Struct(f"=2q3d{TREND_PARTS}d")
+Piece = tuple[bytes, bytes, bytes, int]  # of `thin`'s input
 ROW = struct.Struct("=qqd8siBBBx")
 # A row as a numpy dtype. `number` is a double, except that dtypes int64 and uint64 keep their bits.
 ROW_FIELDS = [

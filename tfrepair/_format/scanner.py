@@ -18,6 +18,7 @@ else:
 NAME = _backend.NAME
 ALL_ROWS = -1
 seal = _backend.seal
+thin = _backend.thin  # `twin_thinning.thin` gives the contract
 _OPEN = Sieve()
 
 

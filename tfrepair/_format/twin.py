@@ -7,7 +7,7 @@ from typing import Any
 
 from crc32c import crc32c
 
-from tfrepair._format import twin_rewrite, wire
+from tfrepair._format import twin_rewrite, twin_thinning, wire
 from tfrepair._format.batch import MAX_PAYLOAD, Cause
 from tfrepair._format.twin_batch import BatchBuilder, Outcome
 
@@ -65,6 +65,7 @@ def rewrite(
 
 
 sift = twin_rewrite.sift
+thin = twin_thinning.thin
 
 
 def _payloads_in(records: bytes) -> Iterator[bytes]:

@@ -1,13 +1,14 @@
 """A run's tags and thinned curves, as the JSON that the page's `data.js` reads."""
 
+import struct
+from array import array
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from tfrepair._base.report import DAMAGE
 from tfrepair._base.words import printable
@@ -27,7 +28,7 @@ TAG_COLUMNS = (
 def drawing_of(
     plan: RunPlan, tags: Sequence[TagSurvey], streams: Sequence[Stream], sampled: Sampled
 ) -> bytes:
-    samples, damage = sampled.samples, list(_damage_in(plan))[:MAX_DAMAGE_MARKS]
+    damage = list(_damage_in(plan))[:MAX_DAMAGE_MARKS]
     in_order = len(plan.run.files) == 1 and len(streams) == 1
     drawing = {
         "tags": list(map(attrgetter(*TAG_COLUMNS), tags)),
@@ -41,10 +42,10 @@ def drawing_of(
             }
             for stream in streams
         ],
-        "bounds": sampled.bounds.tolist(),
-        "steps": _packed(samples.step, "<i4"),
-        "values": _packed(samples.value, "<f4"),
-        "positions": None if in_order and not damage else _packed(samples.position, "<i4"),
+        "bounds": sampled.bounds,
+        "steps": _packed(sampled.steps, "i"),
+        "values": _packed(sampled.values, "f"),
+        "positions": None if in_order and not damage else _packed(sampled.positions, "i"),
         "damage": damage,
     }
     return orjson.dumps(drawing)
@@ -65,10 +66,11 @@ def _damage_in(plan: RunPlan) -> Iterator[dict[str, Any]]:
             }
 
 
-def _packed(numbers: NDArray[Any], narrow: str) -> str:
+def _packed(column: "array[Any]", narrow: str) -> str:
     """`TYPE:BASE64`, in the narrow type if that loses nothing, else as doubles."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        packed = numbers.astype(narrow)
-        if not ((packed == numbers) | (numbers != numbers)).all():
-            packed = numbers.astype("<f8")
-    return f"{packed.dtype.str[1:]}:{b64encode(packed.tobytes()).decode()}"
+    numbers, layout = tuple(column.tolist()), f"<{len(column)}"
+    with suppress(OverflowError, struct.error):
+        packed = struct.pack(layout + narrow, *numbers)
+        if narrow == "i" or struct.unpack(layout + narrow, packed) == numbers:
+            return f"{narrow}:{b64encode(packed).decode()}"
+    return f"d:{b64encode(struct.pack(layout + 'd', *numbers)).decode()}"

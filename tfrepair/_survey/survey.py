@@ -27,7 +27,7 @@ from tfrepair._survey.model import (
 )
 from tfrepair._survey.sampling import sample
 from tfrepair._survey.streams import Stream, by_kind, streams_of
-from tfrepair._survey.tags import kept_values, sizes_by_kind, tag_surveys
+from tfrepair._survey.tags import sizes_by_kind, tag_surveys
 from tfrepair._survey.waste import Waste, add_waste
 
 _UNTAGGED_KINDS = {**RECORD_KINDS, Form.LOG_MESSAGE: "log_messages"}
@@ -95,11 +95,11 @@ class _SurveyRun:
         ]
         drawn = scalars if self.points_to_draw else scalars[:1]
         sampled = sample(plan.run, drawn, self.points_to_draw, work)
-        values = {"scalars": kept_values(scalars[0], sampled)}
+        figures = {"scalars": dict(zip(scalars[0].tallies, sampled.figures, strict=False))}
         rows = [
             row
             for kind, own in kinds.items()
-            for row in tag_surveys(kind, self._listed(sizes[kind]), own, values.get(kind, {}))
+            for row in tag_surveys(kind, self._listed(sizes[kind]), own, figures.get(kind, {}))
         ]
         place = {tag: index for index, tag in enumerate(logged)}
         tags = tuple(row for _, row in sorted(rows, key=lambda row: place[row[0]]))

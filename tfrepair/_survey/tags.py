@@ -2,43 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
-
-import numpy as np
 
 from tfrepair._format.batch import Tallies
 from tfrepair._format.kinds import kinds_of, spell
 from tfrepair._survey.model import TagSurvey
-from tfrepair._survey.sampling import Sampled
+from tfrepair._survey.sampling import Figures
 from tfrepair._survey.streams import Stream
 
-
-class KeptValues(NamedTuple):
-    min: float | None = None
-    max: float | None = None
-    last: float | None = None
-    sparkline: tuple[float | None, ...] = ()
-
-
-_NO_VALUES = KeptValues()
-
-
-def kept_values(kept: Stream, sampled: Sampled) -> dict[bytes, KeptValues]:
-    """By tag, for the stream that was sampled first."""
-    bounds = sampled.bounds[: len(kept.tallies) + 1]
-    (lines,) = (bounds[:-1] < bounds[1:]).nonzero()
-    values = sampled.samples.value[: bounds[-1]]
-    values = np.where(np.isfinite(values), values, np.nan)
-    extremes = (pick.reduceat(values, bounds[lines]) for pick in (np.fmin, np.fmax))
-    columns = (
-        [None if value != value else value for value in column.tolist()]
-        for column in (*extremes, values[bounds[lines + 1] - 1])
-    )
-    tags = list(kept.tallies)
-    return {
-        tags[line]: KeptValues(low, high, last, sampled.trends[line])
-        for line, low, high, last in zip(lines.tolist(), *columns, strict=True)
-    }
+_NO_FIGURES: Figures = None, None, None, ()
 
 
 def sizes_by_kind(kinds: Mapping[str, Sequence[Stream]], logged: Tallies) -> dict[str, Tallies]:
@@ -64,7 +35,7 @@ def sizes_by_kind(kinds: Mapping[str, Sequence[Stream]], logged: Tallies) -> dic
 
 
 def tag_surveys(
-    kind: str, logged: Tallies, streams: Sequence[Stream], values: Mapping[bytes, KeptValues]
+    kind: str, logged: Tallies, streams: Sequence[Stream], figures: Mapping[bytes, Figures]
 ) -> Iterator[tuple[bytes, TagSurvey]]:
     """The tags in `logged`, which like `streams` holds the values of `kind`."""
     orphaned, dropped, moved = Counter[bytes](), Counter[bytes](), Counter[bytes]()
@@ -78,4 +49,4 @@ def tag_surveys(
         points_kept, first, last = (kept.points, kept.low, kept.high) if kept else (0, None, None)
         gone = orphaned.get(tag, 0), dropped.get(tag, 0), moved.get(tag, 0)
         counts = points_kept, *gone, tally.size, first, last
-        yield tag, TagSurvey(spell(tag), kind, *counts, *values.get(tag, _NO_VALUES))
+        yield tag, TagSurvey(spell(tag), kind, *counts, *figures.get(tag, _NO_FIGURES))

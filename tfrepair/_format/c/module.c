@@ -4,6 +4,7 @@
 
 #include "histogram.h"
 #include "rewrite.h"
+#include "thinning.h"
 
 static PyObject *bytes_of(const void *start, size_t size) {
     return PyBytes_FromStringAndSize(size ? start : "", (Py_ssize_t)size);
@@ -157,12 +158,59 @@ static PyObject *py_decode_histograms(PyObject *module, PyObject *args) {
     return Py_BuildValue("NN", heads, packed);
 }
 
+static void thin_piece(Thinner *t, PyObject *piece) {
+    const uint8_t *rows, *mask, *line_of;
+    Py_ssize_t rows_size, count, size;
+    long long shift;
+    if (!PyArg_ParseTuple(piece, "y#y#y#L", &rows, &rows_size, &mask, &count, &line_of, &size, &shift)) return;
+    if ((size_t)rows_size != (size_t)count * sizeof(Row)) {
+        PyErr_SetString(PyExc_ValueError, "the mask does not fit the rows");
+        return;
+    }
+    int fits;
+    Py_BEGIN_ALLOW_THREADS
+    fits = thin_rows(t, rows, mask, (size_t)count, line_of, (size_t)size / 4, shift);
+    Py_END_ALLOW_THREADS
+    if (!fits) PyErr_SetString(PyExc_IndexError, "a row has no place in a line");
+}
+
+static PyObject *thinned(Thinner *t, PyObject *given) {
+    PyObject *pieces = PyObject_GetIter(given);
+    for (PyObject *piece; !PyErr_Occurred() && (piece = PyIter_Next(pieces));) {
+        thin_piece(t, piece);
+        Py_DECREF(piece);
+    }
+    Py_XDECREF(pieces);
+    if (PyErr_Occurred()) return NULL;
+    close_thinner(t);
+    PyObject *figures = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(t->count * sizeof(LineFigures)));
+    for (size_t i = 0; figures && i < t->count; i++)
+        memcpy(PyBytes_AsString(figures) + i * sizeof(LineFigures), &t->lines[i].figures, sizeof(LineFigures));
+    size_t size = 8 * t->size;
+    return Py_BuildValue("NNNN", figures, bytes_of(t->positions, size), bytes_of(t->steps, size), bytes_of(t->values, size));
+}
+
+static PyObject *py_thin(PyObject *module, PyObject *args) {
+    const uint8_t *sizes;
+    Py_ssize_t size;
+    PyObject *pieces, *result;
+    (void)module;
+    if (!PyArg_ParseTuple(args, "y#O", &sizes, &size, &pieces)) return NULL;
+    Thinner t;
+    int opened = open_thinner(&t, sizes, (size_t)size / 16);
+    if (opened > 0) result = thinned(&t, pieces);
+    else result = opened ? PyErr_NoMemory() : PyErr_Format(PyExc_ValueError, "a line's size is out of range");
+    free_thinner(&t);
+    return result;
+}
+
 static PyMethodDef methods[] = {
     {"decode_histograms", py_decode_histograms, METH_VARARGS, NULL},
     {"scan", py_scan, METH_VARARGS, NULL},
     {"seal", py_seal, METH_O, NULL},
     {"sift", py_sift, METH_VARARGS, NULL},
     {"rewrite", py_rewrite, METH_VARARGS, NULL},
+    {"thin", py_thin, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -25,8 +25,8 @@ function shownRun() {
 const listedRuns = () => survey.runs.filter((run) => matcher(view.runs)(run.label));
 
 function unpack(packed) {
-  const Type = { i4: Int32Array, f4: Float32Array, f8: Float64Array }[packed.slice(0, 2)];
-  return new Type(Uint8Array.from(atob(packed.slice(3)), (c) => c.charCodeAt(0)).buffer);
+  const Type = { i: Int32Array, f: Float32Array, d: Float64Array }[packed[0]];
+  return new Type(Uint8Array.from(atob(packed.slice(2)), (c) => c.charCodeAt(0)).buffer);
 }
 
 /**
