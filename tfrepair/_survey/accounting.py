@@ -13,7 +13,7 @@ from tfrepair._history import RunPlan, interval_of, steps_in
 from tfrepair._survey.attempts import AttemptRecord
 from tfrepair._survey.waste import Waste, add_waste
 
-_NOT_TRAINING = ("rerun", "strays", "copy")  # cuts with this evidence are no lost tail
+_NOT_TRAINING = ("rerun", "strays")  # cuts with this evidence are no lost tail
 _CLOCK_ROUNDING = 1  # TensorFlow stamps a new file in whole seconds
 
 

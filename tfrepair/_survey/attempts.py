@@ -12,6 +12,7 @@ from tfrepair._survey.model import AttemptSurvey
 from tfrepair._survey.streams import Stream
 
 _EARLIEST_DATE = 946_684_800  # the year 2000
+KERAS_BATCHES = b"_vs_iterations"  # ends the only tags that Keras logs against its true step
 
 
 class AttemptRecord(NamedTuple):
@@ -98,7 +99,13 @@ def _main_curves(curves: Tallies, kept: Tallies) -> list[bytes]:
         starts_over = tag in kept and kept[tag].backs > 0
         # Samples, tokens and frames count faster than steps, and fewer tags use them.
         axis = -on_axis[curve.high], curve.high
-        return starts_over, curve.repeats > 0, *axis, b"loss" not in tag.lower()
+        return (
+            starts_over,
+            curve.repeats > 0,
+            not tag.endswith(KERAS_BATCHES),
+            *axis,
+            b"loss" not in tag.lower(),
+        )
 
     return sorted(tags, key=unfitness)
 

@@ -16,7 +16,7 @@ from tfrepair._storage.runs import Run
 from tfrepair._survey.accounting import waste_of
 from tfrepair._survey.attempts import attempt_surveys, attempts_of
 from tfrepair._survey.drawing import drawing_of
-from tfrepair._survey.jobs import Stint, jobs_of, stints_of
+from tfrepair._survey.jobs import Stint, in_batches, jobs_of, stints_of
 from tfrepair._survey.model import (
     AttemptSurvey,
     RunSurvey,
@@ -61,20 +61,22 @@ def survey(
     outcomes = process(runs, options, task, progress, passes=2)
     report = report_of(outcomes)
     summaries = [outcome.value or _Summary() for outcome in outcomes]
-    jobs = jobs_of(report.runs, [summary.stints for summary in summaries])
+    stints = [summary.stints for summary in summaries]
+    jobs = jobs_of(report.runs, stints)
+    wastes = in_batches([summary.waste for summary in summaries], jobs, stints)
     surveys = tuple(
         RunSurvey(
             **vars(run),
             kinds=dict(summary.kinds),
             attempts=summary.attempts,
             tags=summary.tags,
-            waste=summary.waste,
-            job=job,
+            waste=waste,
+            job=report.runs[job].name,
         )
-        for run, summary, job in zip(report.runs, summaries, jobs, strict=True)
+        for run, summary, waste, job in zip(report.runs, summaries, wastes, jobs, strict=True)
     )
-    waste = add_waste(run.waste for run in surveys if run.job == run.name)
-    found = Survey(runs=surveys, findings=report.findings, waste=waste)
+    total = add_waste(run.waste for run in surveys if run.job == run.name)
+    found = Survey(runs=surveys, findings=report.findings, waste=total)
     return found, [summary.drawing for summary in summaries]
 
 

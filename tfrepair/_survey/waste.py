@@ -73,4 +73,4 @@ def waste_caveats(waste: Waste, findings: Iterable[Finding]) -> Iterator[str]:
     if waste.clocks_disagree:
         yield "The hosts' clocks disagree, so some idle time may be missing."
     if any(found.id == "resumed-elsewhere" for found in findings):
-        yield "Some runs look like launches of one job; add --join to count what they lost."
+        yield "Some runs look like launches of one job; what they lost counts only if joined."

@@ -9,7 +9,7 @@ from tfrepair._cli.terminal import paint
 from tfrepair._survey.model import Survey, costliest_first, run_names
 from tfrepair._survey.waste import WASTE_HEADINGS, waste_caveats, waste_cells
 
-_MAX_JOBS = 10
+_MAX_JOBS, _MAX_UNJOINED = 10, 5
 
 
 def describe_waste(survey: Survey, verbose: bool) -> Iterator[str]:
@@ -20,7 +20,9 @@ def describe_waste(survey: Survey, verbose: bool) -> Iterator[str]:
         return
     yield ""
     counts = f"{len(restarted):,} of {counted(len(jobs), 'job')} restarted"
-    yield paint("What restarts cost", bold=True) + (f"  ({counts})" if len(jobs) > 1 else "")
+    yield paint("What restarts cost", bold=True) + (
+        f"  ({counts})" if len(jobs) > 1 and restarted else ""
+    )
     shown, names = restarted[: None if verbose else _MAX_JOBS], run_names(survey)
     rows = [[shortened(names[r.path, r.name], verbose), *waste_cells(r.waste)] for r in shown]
     if rows and len(jobs) > 1:
@@ -29,3 +31,7 @@ def describe_waste(survey: Survey, verbose: bool) -> Iterator[str]:
         yield from columns(("Job", *WASTE_HEADINGS), rows, WASTE_HEADINGS)
     yield from the_rest(len(restarted) - len(shown), "more job")
     yield from (f"  {note}" for note in notes)
+    unjoined = [found.message for found in survey.findings if found.id == "resumed-elsewhere"]
+    named = unjoined[: None if verbose else _MAX_UNJOINED]
+    yield from (f"  - {paint(message)}" for message in named)
+    yield from the_rest(len(unjoined) - len(named), "more such job")
