@@ -1,10 +1,16 @@
-"""Sibling runs that are one resumed job, and those that only look a little like one."""
+"""Folders that are one resumed job, and those that only look a little like one."""
+
+import math
+import random
 
 import pytest
 from support import CORPUS, JOBS, REAL_LOGS, needs_real_logs
-from support.logs import event_files, write_attempt, write_file
+from support.logs import EPOCH, event_files, record, scalar, version, write_attempt, write_file
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
 import tfrepair
+from tfrepair._history.jobs import grouping
 
 V0, V1, V2, V3 = (f"version_{number}" for number in range(4))
 
@@ -40,6 +46,12 @@ ONE_JOB = {
     "crash loop": {V0: range(130), V1: range(100, 110), V2: range(100, 110), V3: range(100, 300)},
     "not caught up": {V0: range(190), V1: range(100, 120)},
     "dated": {"runs/Dec31_23-00-00_a": range(130), "runs/Jan01_01-00-00_b": range(100, 200)},
+    "one step": {V0: range(100), V1: range(100, 101)},
+    "died at once in between": {V0: range(130), V1: range(0), V2: range(100, 200)},
+    "logs less often": {V0: range(5, 130, 5), V1: range(120, 400, 20)},
+    "Hydra": {"2026-01-01/23-00-00/tb": range(130), "2026-01-02/01-00-00/tb": range(100, 200)},
+    "namesakes": {"first/resnet": range(130), "second/resnet": range(100, 200)},
+    "the last in the parent": {"run_0": range(130), ".": range(100, 200)},
     "names that need quotes": {"it's a $job": range(130), "a; b": range(100, 200)},
 }
 
@@ -61,6 +73,8 @@ SEPARATE = {
     "evaluation of some epochs": {"train": range(20), "eval": range(10, 15)},
     "far apart": {V0: range(100), V1: range(500, 600)},
     "not siblings": {"a/version_0": range(130), "b/version_1": range(100, 200)},
+    "another seed": {"lr1_seed1": range(130), "lr1_seed2": range(100, 200)},
+    "undoes nearly all": {V0: range(500), V1: range(20, 600)},
     "split off": {"attempt-1": range(130), "attempt-2": range(100, 200)},
     "either of two": {V0: range(130), V1: (range(140), 5), V2: range(100, 200)},
 }
@@ -110,3 +124,105 @@ def test_no_job_of_the_corpus_is_reported():
 @needs_real_logs
 def test_published_logs():
     assert jobs_in(*REAL_LOGS) == [[V0, V1]]
+
+
+def write_training(folder, steps, at, level=1.0, hparams=None):
+    """A noisy loss whose height is the job's own."""
+    noise = random.Random(f"{at}")
+    records = [version(EPOCH + at)]
+    if hparams:
+        records.append(record(Event(wall_time=EPOCH + at, summary=hparams_pb(hparams))))
+    for time, step in enumerate(steps, EPOCH + at + 5):
+        loss = level * (0.2 + math.exp(-step / 100)) * noise.lognormvariate(0, 0.02)
+        records.append(scalar("loss", step, loss, time))
+    write_file(folder, *records, name=f"events.out.tfevents.{EPOCH + at}.host.{at + 9}.0")
+
+
+def write_two_at_once(folder, levels=(1, 1), hparams=(None, None)):
+    """The second job is the first to be resumed."""
+    launches = [(0, range(130), 0), (1, range(125), 3), (1, range(100, 190), 500)]
+    for number, (job, steps, at) in enumerate([*launches, (0, range(100, 200), 503)]):
+        write_training(folder / f"version_{number}", steps, at, levels[job], hparams[job])
+
+
+CROSSED = [[V0, V3], [V1, V2]]
+
+
+def test_values_tell_jobs_that_ran_at_once_apart(tmp_path):
+    write_two_at_once(tmp_path, levels=(1, 1.3))
+    assert jobs_in(tmp_path) == CROSSED
+
+
+@pytest.mark.parametrize("setting", ["seed", "lr"])
+def test_logged_hparams_tell_them_apart(setting, tmp_path):
+    write_two_at_once(tmp_path, hparams=({setting: 1}, {setting: 2}))
+    assert jobs_in(tmp_path) == CROSSED
+
+
+YAML = {
+    "plain": "lr: 0.1\nseed: {seed}\nckpt_path: {launch}\n",
+    "from Windows": "\ufeffseed: {seed}\r\nlr: 0.1\r\n",
+    "objects": "args: !!python/object:argparse.Namespace\n  data:\n    seed: '{seed}' # {launch}\n",
+}
+
+
+@pytest.mark.parametrize("text", YAML.values(), ids=YAML)
+def test_hparams_yaml_tells_them_apart(text, tmp_path):
+    write_two_at_once(tmp_path)
+    for launch, seed in enumerate([0, 1, 1, 0]):
+        data = text.format(seed=seed, launch=launch).encode()
+        (tmp_path / f"version_{launch}/hparams.yaml").write_bytes(data)
+    assert jobs_in(tmp_path) == CROSSED
+
+
+@pytest.mark.parametrize("join", [False, True])
+def test_in_doubt_the_candidates_are_named(join, tmp_path):
+    write_two_at_once(tmp_path)
+    (tmp_path / V0 / "hparams.yaml").write_bytes(bytes(range(256)))
+    report = tfrepair.check(tmp_path, join=join)
+    assert len(report.runs) == 4
+    assert [found.run for found in report.findings] == [V2, V3]
+    assert all("any of 'version_0', 'version_1'" in found.message for found in report.findings)
+
+
+def test_a_fork_is_named(tmp_path):
+    write_training(tmp_path / "base", range(100), 0)
+    write_training(tmp_path / "a", range(100, 150), 200)
+    write_training(tmp_path / "b", range(100, 170), 400)
+    (found,) = tfrepair.check(tmp_path, join=True).findings
+    assert "'a', 'b' each go on from 'base'" in found.message
+
+
+@pytest.mark.parametrize("spread", [0, 0.3])
+def test_jobs_that_take_turns_in_a_queue_are_never_mixed(spread, tmp_path):
+    noise = random.Random(1)
+    for number in range(9):
+        turn, job = divmod(number, 3)
+        steps = range(100 * turn, 100 * turn + noise.randint(105, 125))
+        write_training(tmp_path / f"version_{number}", steps, 200 * number, 1 + spread * job)
+    jobs = [[f"version_{number}" for number in range(job, 9, 3)] for job in range(3)]
+    assert jobs_in(tmp_path) == (jobs if spread else [])
+
+
+def test_one_curve_that_seems_to_carry_on_is_no_proof(tmp_path):
+    """Two trainings from scratch: a tag counts seconds, and another waits for an episode."""
+    for name, at, warm_up, episode in ((V0, 0, 3, 2), (V1, 500, 14, 30)):
+        records = [version(EPOCH + at)]
+        for step in range(100):
+            time = EPOCH + at + warm_up + step
+            records += [scalar("loss", step, 1, time), scalar("timed", warm_up + step, 1, time)]
+            records += [scalar("return", step, 1, time)] * (step >= episode)
+        write_file(tmp_path / name, *records, name=f"events.out.tfevents.{EPOCH + at}.host")
+    assert jobs_in(tmp_path) == []
+
+
+def test_a_large_sweep_is_joined_with_few_comparisons(tmp_path, monkeypatch):
+    compared, fit_of, jobs = [], grouping.fit_of, 100
+    monkeypatch.setattr(grouping, "fit_of", lambda *pair: compared.append(1) or fit_of(*pair))
+    for job in range(jobs):
+        for launch, steps in enumerate([range(13), range(10, 20)]):
+            folder = tmp_path / f"version_{launch * jobs + job}"
+            write_training(folder, steps, 1000 * launch + job, hparams={"seed": job})
+    joined = {run.joined for run in tfrepair.check(tmp_path, join=True).runs}
+    assert joined == {(f"version_{job}", f"version_{jobs + job}") for job in range(jobs)}
+    assert len(compared) == jobs

@@ -81,7 +81,7 @@ def command(
 
 
 def _warn_of_gaps(report: Report) -> None:
-    gaps = [finding for finding in report.findings if finding.id == "malformed-value"]
+    gaps = [f for f in report.findings if f.id in ("malformed-value", "resumed-elsewhere")]
     for finding in gaps[:_MAX_WARNINGS]:
         say(f"warning: in the run '{finding.run}', {finding.message}")
     if len(gaps) > _MAX_WARNINGS:

@@ -25,7 +25,7 @@ _MAX_TAIL = 4  # as a multiple of what led up to the checkpoint
 
 class Job(NamedTuple):
     launches: list[Launch]  # in the order in which they began
-    resumes: list[Fit]  # one for each launch but the first
+    resumes: list[Fit]  # one for each later launch that logged a curve
 
 
 class Doubt(NamedTuple):
@@ -89,6 +89,7 @@ class _Linker:
         self._first: dict[Launch, Launch] = {}  # of each launch's job
         self._latest: dict[Launch, Launch] = {}  # of each job, by its first
         self._by_turn: dict[Launch, list[Fit]] = {}  # the fits among which only the order chose
+        self._silent: dict[Launch, list[Launch]] = {}  # each with those that may have followed it
         self._origins: dict[CurveName, int] = {}
 
     def add(self, new: Launch) -> None:
@@ -114,10 +115,23 @@ class _Linker:
                 plausible = [fit for fit in fits if not self._loses_too_much(fit)]
                 if not plausible:
                     return self._doubt("tail", fits)
-                if len(plausible) == 1:
-                    return self._unless_hidden(plausible[0], circle)
-                return self._choose(plausible, circle)
+                first, *rivals = plausible
+                fit = (
+                    self._choose(plausible, circle)
+                    if rivals
+                    else self._unless_hidden(first, circle)
+                )
+                if fit and circle.in_turn:
+                    self._claim_silent(fit, circle)
+                return fit
         return None
+
+    def _claim_silent(self, fit: Fit, circle: Circle) -> None:
+        """One that died at once, between two launches of a job, belongs to it if to no other."""
+        ended = self._latest_of(fit.old).ended
+        for launch in circle.members:
+            if launch.is_silent and launch.opened >= ended and not launch.differences(fit.new):
+                self._silent.setdefault(launch, []).append(fit.new)
 
     def _best_of_each_job(self, members: Sequence[Launch], new: Launch) -> list[Fit]:
         """The job that was at work last comes first."""
@@ -213,9 +227,7 @@ class _Linker:
                 return False
             if not ended_before(last[earlier.new], later.new):
                 return False
-            # Had it got much further, it would have saved a later checkpoint.
-            own = earlier.new.curves[earlier.curves[0]]
-            if later.new in self._by_turn and own.high - own.first > self._lead_up(earlier):
+            if later.new in self._by_turn and _got_to_a_checkpoint(earlier):
                 return False
         name = fits[-1].curves[0]
         reached = [curve.high for fit in fits if (curve := last[fit.new].curves.get(name))]
@@ -230,12 +242,23 @@ class _Linker:
             job = job_of[new] = job_of[fit.old]
             job.launches.append(new)
             job.resumes.append(fit)
+        for launch, (claimant, *others) in self._silent.items():
+            if not others and claimant in self._resumes:
+                job_of[claimant].launches.append(launch)
+        for job in jobs:
+            job.launches.sort(key=_BEGINNING)
         return jobs
 
 
 def _undone(fit: Fit) -> int:
     """The steps of the old launch that the new one does again."""
     return fit.old.curves[fit.curves[0]].high - fit.new.curves[fit.curves[0]].first
+
+
+def _got_to_a_checkpoint(fit: Fit) -> bool:
+    """Whether the new launch ran for more steps than the old one needed to save one."""
+    old, new = fit.old.curves[fit.curves[0]], fit.new.curves[fit.curves[0]]
+    return new.high - new.first > new.first - old.first + interval(old)
 
 
 def _take_turns(favourite: Fit, rivals: Sequence[Fit]) -> bool:

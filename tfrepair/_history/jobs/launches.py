@@ -73,6 +73,11 @@ class Launch:
         named = folder_names.members_in(self.location)
         return {f"/{word}": number for word, number in named.items()} | seeds_in(self.hparams)
 
+    @property
+    def is_silent(self) -> bool:
+        """Whether it died before it logged a value. Lightning opens with a placeholder."""
+        return all(tag == b"hp_metric" for _, tag in self.curves)
+
     def is_in_series_with(self, other: "Launch") -> bool:
         return self.series is not None and self.series == other.series
 
@@ -114,7 +119,10 @@ def _writers_of(run: Run) -> list[Writer]:
 
 
 def _has_own_folder(child: Outlined) -> bool:
-    return bool(child.outline.curves) and folder_names.is_serial(posixpath.basename(child.run.name))
+    """`add_hparams` names its child by the time too, but logs a single step there."""
+    curves = (Tally._make(fields) for fields in child.outline.curves.values())
+    trains = any(curve.high > curve.low or not child.outline.logs_settings for curve in curves)
+    return trains and folder_names.is_serial(posixpath.basename(child.run.name))
 
 
 def _is_child_of(child: Outlined, parent: Outlined) -> bool:
