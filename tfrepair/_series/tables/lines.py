@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from operator import add
 from typing import BinaryIO
 
 import numpy as np
@@ -11,7 +12,7 @@ from tfrepair._series.numbers import FLOAT, Numbers
 from tfrepair._series.tables.spelling import csv_cell, json_cell, objects, spelled, spelled_rows
 from tfrepair._series.tables.table import Cells, Column, Labels, TablePart, Write
 
-_CELLS = 1 << 14  # at a time, so that their strings stay in the processor's cache
+_CELLS = 1 << 15  # at a time, so that their strings stay in the processor's cache
 _CHARACTERS = 1 << 22
 
 
@@ -71,11 +72,21 @@ class _Lines:
         empty = "" if self._as_json else lead
         return objects([empty if value is None else lead + spell(value) for value in labels.values])
 
-    def _of_numbers(self, index: int, numbers: Numbers) -> tuple[list[str], list[str]]:
+    def _of_numbers(self, index: int, numbers: Numbers) -> list[list[str]]:
+        """A number that fills many rows, as a histogram's step does, is spelled once."""
+        bits, types = numbers
+        is_new = np.ones(len(bits), bool)
+        is_new[1:] = (bits[1:] != bits[:-1]) | (types[1:] != types[:-1])
+        if 4 * np.count_nonzero(is_new) > len(bits):
+            return self._leads_and_texts(index, numbers)
+        once = objects(list(map(add, *self._leads_and_texts(index, numbers.at(is_new)))))
+        return [once.take(is_new.cumsum() - 1).tolist()]
+
+    def _leads_and_texts(self, index: int, numbers: Numbers) -> list[list[str]]:
         texts, lead = spelled(numbers, self._quote), self._leads[index]
         if self._as_json and not numbers.types.all():
-            return [lead if text else "" for text in texts], texts
-        return [lead] * len(texts), texts
+            return [[lead if text else "" for text in texts], texts]
+        return [[lead] * len(texts), texts]
 
     def _with_cells(self, pieces: list[list[str]], cells: Cells, dense: int) -> list[str]:
         rows, width = len(pieces[0]), len(pieces) + 1

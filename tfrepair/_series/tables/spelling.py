@@ -38,7 +38,9 @@ def json_cell(value: Label) -> str:
 def spelled(numbers: Numbers, quote: str = "") -> list[str]:
     """The shortest digits that read back exactly. `quote` goes around NaN and the infinities."""
     present = numbers.joined_types()
-    texts = np.full(len(numbers.bits), "", object)
+    if present == FLOAT and numbers.types.all():
+        return _floats(np.ascontiguousarray(numbers.bits).view(np.float64), quote)
+    texts = objects([""]).repeat(len(numbers.bits))
     for types, dtype in ((FLOAT, np.float64), (NATURAL | NEGATIVE, np.int64), (HUGE, np.uint64)):
         if present & types:
             chosen = (numbers.types & types) != 0
