@@ -159,3 +159,22 @@ def test_it_needs_neither_tensorboard_nor_the_serve_extra(tmp_path):
     assert run("fixtures", LOGS, "-o", tmp_path).returncode == 0
     served = run("serve", tmp_path)
     assert (served.returncode, 'pip install ".[serve]"' in served.stderr) == (2, True)
+
+
+def test_replies_about_a_scalar_tag_agree_with_its_series(tmp_path):
+    tag, values = 'a,"[%b]é', [0.5, float("nan"), float("-inf"), 1e30]
+    for run in ("x,%s", 'y"]é'):
+        records = (scalar(tag, step, value) for step, value in enumerate(values))
+        write_file(tmp_path / "logs" / run, version(), *records)
+    write_fixtures(tmp_path / "logs", out := tmp_path / "out")
+    series = {
+        run: look_up(out, "plugin/scalars/scalars", run=run, tag=tag)
+        for run in look_up(out, "runs")
+    }
+    assert [row[2] for row in series["x,%s"][:3]] == [0.5, "NaN", "-Infinity"]
+    assert look_up(out, "plugin/scalars/scalars_multirun", tag=tag) == series
+    fields = "wallTime", "step", "value"
+    cards = {r: [dict(zip(fields, row, strict=True)) for row in rows] for r, rows in series.items()}
+    assert look_up(out, "plugin/timeseries/timeSeries", plugin="scalars", tag=tag) == [
+        {"plugin": "scalars", "tag": tag, "runToSeries": cards}
+    ]
