@@ -12,6 +12,10 @@ class ArgumentError(TfrepairError, ValueError):
     """A caller gave a path or a value that cannot be used."""
 
 
+class PathTypeError(TfrepairError, TypeError):
+    """A caller gave something else where a path belongs."""
+
+
 class DamageError(TfrepairError, ValueError):
     """An event file holds bytes that are no valid record."""
 

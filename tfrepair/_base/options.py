@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from inspect import signature
 from typing import Literal, NamedTuple, TypedDict, TypeVar, get_args
 
-from tfrepair._base.errors import TfrepairError
+from tfrepair._base.errors import PathTypeError, TfrepairError
 
 Purge = Literal["auto", "start", "steps", "none"]
 Rerun = Literal["split", "keep", "drop"]
@@ -110,6 +110,19 @@ def one_of(name: str, given: str, allowed: Iterable[str]) -> str:
             f"{name} must be one of {', '.join(by_lower_case.values())}, not {given!r}"
         )
     return chosen
+
+
+def one_path(given: object, name: str = "path") -> str:
+    if isinstance(given, str | os.PathLike) and isinstance(path := os.fspath(given), str):
+        return path
+    raise PathTypeError(f"{name} must be one path, as a str or a Path, not {type(given).__name__}")
+
+
+def all_paths(given: PathLike | Iterable[PathLike]) -> list[str]:
+    """One path or several, as a list."""
+    if isinstance(given, str | bytes | os.PathLike) or not isinstance(given, Iterable):
+        return [one_path(given)]
+    return [one_path(path, "each of the paths") for path in given]
 
 
 def as_tuple(globs: str | Iterable[str] | None) -> tuple[str, ...]:

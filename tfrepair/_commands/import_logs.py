@@ -1,12 +1,12 @@
 """`import`: write another kind of training log as event files."""
 
-import os
 from typing import TYPE_CHECKING, Literal, get_args
 
 from tfrepair._base.options import (
     PathLike,
     SharedOptions,
     one_of,
+    one_path,
     options,
     reads_logs,
 )
@@ -53,6 +53,6 @@ def import_logs(
         "the format", _OTHER_NAMES.get(source.lower(), source), get_args(Format)
     )
     with open_imported(
-        os.fspath(path), chosen, format=named, exact=False, progress=progress
+        one_path(path), chosen, format=named, exact=False, progress=progress
     ) as imported:
         return write_runs(None if dry_run else out, [imported.run], chosen, overwrite=overwrite)

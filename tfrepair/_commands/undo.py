@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError, explain
-from tfrepair._base.options import PathLike
+from tfrepair._base.options import PathLike, one_path
 from tfrepair._base.report import Report, RunReport
 from tfrepair._storage.output.locks import no_interrupts
 from tfrepair._storage.undo import record as records
@@ -36,7 +36,7 @@ def undo(path: PathLike, *, discard: bool = False) -> Report:
     there is nothing to undo, or a job is still writing. `discard` restores nothing, and deletes
     all kept originals to free their space.
     """
-    path = os.fspath(path)
+    path = one_path(path)
     if discard:
         discard_originals(path)
         return Report((), ())

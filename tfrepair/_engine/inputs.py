@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._base.options import Options, PathLike
+from tfrepair._base.options import Options, PathLike, all_paths
 from tfrepair._base.progress import Progress
 from tfrepair._base.words import quoted
 from tfrepair._engine.importers.kaldi_names import kaldi_log_folder
@@ -35,8 +35,7 @@ def open_runs(
     read. A caller that writes event files turns `exact` off: TensorBoard shows only float32.
     `carry_settings` makes `tfrepair.toml` a sidecar, for a copy in which its verdicts still hold.
     """
-    given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    names = dict.fromkeys(os.fspath(path) for path in given)
+    names = dict.fromkeys(all_paths(paths))
     others = dict.fromkeys(filter(is_imported, names))
     logs = [name for name in names if name not in others]
     runs = find_runs(logs) if logs or not others else []

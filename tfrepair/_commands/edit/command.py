@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._base.options import Options, PathLike, SharedOptions, options, reads_logs
+from tfrepair._base.options import Options, PathLike, SharedOptions, one_path, options, reads_logs
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
 from tfrepair._base.words import quoted, some_of
@@ -80,7 +80,7 @@ def edit(
     """
     from tfrepair._engine.in_place.change import log_notes
 
-    chosen, path = options(**shared), os.fspath(path)
+    chosen, path = options(**shared), one_path(path)
     wanted = edits(
         drop=drop,
         keep=keep,

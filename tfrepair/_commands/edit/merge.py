@@ -1,13 +1,12 @@
 """`merge`: join runs as attempts of one job. Their files are judged as if they shared a folder."""
 
 import logging
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfrepair._base.errors import ArgumentError, TfrepairError
-from tfrepair._base.options import Options, PathLike, SharedOptions, options, reads_logs
+from tfrepair._base.options import Options, PathLike, SharedOptions, all_paths, options, reads_logs
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
 from tfrepair._base.words import quoted, some_of
@@ -67,9 +66,8 @@ def merge(
     """
     if out is None and not dry_run:
         raise ArgumentError("say where to write with -o OUT")
-    given = [paths] if isinstance(paths, str | os.PathLike) else paths
     result, _ = merge_runs(
-        [os.fspath(path) for path in given],
+        all_paths(paths),
         None if dry_run else out,
         Manner(stitch, fold, keep_orphans, html),
         options(**shared),

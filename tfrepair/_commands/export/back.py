@@ -1,13 +1,12 @@
 """`export` to the formats that logs are imported from."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._base.options import Options, PathLike
+from tfrepair._base.options import Options, PathLike, one_path
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
 from tfrepair._base.words import some_of
@@ -37,7 +36,7 @@ def export_back(
     if to == "kaldi-report" and tags:
         raise TfrepairError("a Kaldi report has no tags to choose; use --key and --output-name")
     with (
-        open_runs(os.fspath(path), options, progress) as runs,
+        open_runs(one_path(path), options, progress) as runs,
         open_publication(out, runs, options, overwrite=overwrite, gets_event_files=False) as output,
     ):
         with output.sink.unit() as unit:

@@ -1,6 +1,5 @@
 """`export`: the repaired history as tables and media."""
 
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,6 +13,7 @@ from tfrepair._base.options import (
     SharedOptions,
     as_tuple,
     one_of,
+    one_path,
     options,
     reads_logs,
 )
@@ -82,7 +82,7 @@ def export(
         require("pyarrow.parquet", "tables")
 
     with (
-        open_runs(os.fspath(path), chosen, progress) as runs,
+        open_runs(one_path(path), chosen, progress) as runs,
         open_publication(out, runs, chosen, overwrite=overwrite, gets_event_files=False) as output,
     ):
         in_the_way = runs_in_the_way((run.name for run in runs), format)

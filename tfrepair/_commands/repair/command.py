@@ -7,6 +7,7 @@ from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import (
     PathLike,
     SharedOptions,
+    one_path,
     options,
     reads_logs,
 )
@@ -41,7 +42,7 @@ def repair(
     names a page that draws each curve before and after. `undo` takes back a change in place.
     """
     chosen = options(**shared)
-    path = os.fspath(path)
+    path = one_path(path)
     check_choice(path, out, in_place, dry_run)
     if html is not None:
         from tfrepair._survey.page import write_page

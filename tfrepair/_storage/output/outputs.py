@@ -1,10 +1,9 @@
 """Chooses how OUT is written."""
 
-import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
-from tfrepair._base.options import PathLike
+from tfrepair._base.options import PathLike, one_path
 from tfrepair._storage import urls
 from tfrepair._storage.output.base import Output
 from tfrepair._storage.output.local import open_local_output
@@ -15,7 +14,7 @@ def open_output(
     out: PathLike, *, runs: Sequence[Run], overwrite: bool, gets_event_files: bool
 ) -> AbstractContextManager[Output]:
     """Refuses an OUT that is unsafe. Nothing appears in it unless `publish` is called."""
-    given = os.fspath(out)
+    given = one_path(out, "out")
     if url := urls.parse(given):
         from tfrepair._storage.output.remote import open_remote_output
 
