@@ -1,6 +1,5 @@
 """Runs the edits over a log directory, and sums up what they did."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -98,7 +97,7 @@ def edit(
     if in_place and not dry_run:
         edited = edit_in_place(path, wanted, chosen, progress=progress)
     else:
-        target = None if dry_run or out is None else os.fspath(out)
+        target = None if dry_run or out is None else one_path(out, "out")
         edited = edit_to(path, target, wanted, chosen, overwrite=overwrite, progress=progress)
     log_notes(edited.notes)
     return edited.report
