@@ -261,6 +261,16 @@ def test_rewriting_changes_what_it_is_told_to_and_nothing_else(scanner, rng):
     assert scanner.rewrite(data, b"\1" * len(mask), None, {b"absent": b"x"}) == data
 
 
+@needs_c
+def test_scanners_agree_where_a_length_outgrows_its_byte():
+    tags = [b"t" * size for size in (1, *range(114, 123))]
+    data = b"".join(scalar(tag.decode(), step) for tag in tags for step in (0, 1))
+    for size in (1, 7, 8, *range(114, 123)):
+        steps = struct.pack("4q", 0, 1, -1, 0) * (len(tags) // 2)
+        arguments = (data, None, steps, dict.fromkeys(tags[size % 2 :], b"n" * size))
+        assert _scanner.rewrite(*arguments) == twin.rewrite(*arguments)
+
+
 @on_both
 @pytest.mark.parametrize(
     ("data", "mask", "steps"),

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError
@@ -20,8 +21,8 @@ class Rename(NamedTuple):
     """`OLD=NEW`, each as the pieces between its stars."""
 
     text: str
-    old: list[str]
-    new: list[str]
+    old: tuple[str, ...]
+    new: tuple[str, ...]
 
     def apply(self, tag: str) -> str | None:
         """The new tag, or None if it does not match. A star takes as little as it can."""
@@ -75,8 +76,15 @@ class Edits(NamedTuple):
 
     def new_name(self, tag: str) -> str:
         """The first rule that matches decides, so two tags can swap their names."""
-        names = (rename.apply(tag) for rename in self.renames)
-        return next((name for name in names if name is not None), tag)
+        return _new_name(self.renames, tag)
+
+
+@lru_cache(maxsize=4096)  # the runs of a sweep have the same tags
+def _new_name(renames: tuple[Rename, ...], tag: str) -> str:
+    for rename in renames:
+        if (name := rename.apply(tag)) is not None:
+            return name
+    return tag
 
 
 Words = str | Iterable[str] | None
@@ -178,7 +186,7 @@ def _rename(text: str) -> Rename:
         text.encode()
     except UnicodeEncodeError:
         raise TfrepairError(f"--rename {quoted(text)} is not UTF-8, as every tag must be") from None
-    old, new = (side.split("*") for side in sides)
+    old, new = (tuple(side.split("*")) for side in sides)
     if len(new) > len(old):
         raise TfrepairError(f"--rename {quoted(text)}: NEW has a * for which OLD has none")
     return Rename(text, old, new)

@@ -130,6 +130,11 @@ HOT void read_event(Slice s, Event *e) {
     }
 }
 
+HOT const Slice *new_name(Rewriter *r, Slice tag) {
+    Tag *old = r->new_names.count ? find_tag(&r->old_names, tag, 0) : NULL;
+    return old ? (Slice *)r->new_names.items + (old - (Tag *)r->old_names.tags.items) : NULL;
+}
+
 HOT void put_value(Rewriter *r, Slice raw, Slice value) {
     Slice tag = {value.at, value.at}, node_name = tag;
     Field f;
@@ -137,15 +142,14 @@ HOT void put_value(Rewriter *r, Slice raw, Slice value) {
         if (f.number == 1) tag = f.bytes;
         else if (f.number == 7) node_name = f.bytes;
     }
-    Tag *old = r->new_names.count ? find_tag(&r->old_names, size_of(tag) ? tag : node_name, 0) : NULL;
-    if (!old) {
+    const Slice *name = new_name(r, size_of(tag) ? tag : node_name);
+    if (!name) {
         put(r, raw.at, raw.end);
         return;
     }
-    Slice name = ((Slice *)r->new_names.items)[old - (Tag *)r->old_names.tags.items];
     size_t content = open_field(r, 1);
-    put_head(r, 1 << 3 | DELIMITED, size_of(name));
-    put(r, name.at, name.end);
+    put_head(r, 1 << 3 | DELIMITED, size_of(*name));
+    put(r, name->at, name->end);
     for (const uint8_t *from = value.at; read_field(&value, &f); from = value.at)
         if (f.number != 1) put(r, from, value.at);
     close_field(r, content);
@@ -194,11 +198,60 @@ HOT void put_record(Rewriter *r, Event *e, int64_t step, size_t stop) {
     if (r->out_of_memory) return;
     uint64_t length = r->size - start - FRAMING;
     memcpy(r->out + start, &length, 8);
-    seal(r->out + start, r->size - start);
+}
+
+HOT uint8_t *copy_short(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size >= 8) {
+        for (size_t i = 0; i + 8 < size; i += 8) memcpy(to + i, from + i, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else {
+        for (size_t i = 0; i < size; i++) to[i] = from[i];
+    }
+    return to + size;
+}
+
+/* The fast path, for a scalar as writers lay it out: time, step, and one value that begins with
+   its tag, with every length in one byte. Gives the same bytes as the general path, or declines. */
+HOT int rewrite_short(Rewriter *r, Slice record) {
+    Slice s = {record.at + HEADER, record.end - 4};
+    Row stamp;
+    Field f;
+    if (((r->mask || r->steps) && r->row >= r->rows) || !read_stamp(&s, &stamp)) return 0;
+    const uint8_t *p = s.at;
+    size_t size = size_of(s);
+    if (size < 7 || size > 129 || p[0] != (5 << 3 | DELIMITED) || p[1] != size - 2) return 0;
+    if (p[2] != (1 << 3 | DELIMITED) || p[3] != size - 4) return 0;
+    if (keeps(r, r->row)) {
+        if (p[4] != (1 << 3 | DELIMITED) || !p[5] || p[5] > size - 6) return 0;
+        Slice tag = {p + 6, p + 6 + p[5]}, rest = {tag.end, s.end};
+        for (Slice left = rest; left.at < left.end;)
+            if (!read_field(&left, &f) || f.number == 1) return 0;
+        const Slice *name = new_name(r, tag);
+        int64_t step = r->steps ? (int64_t)load64(r->steps + 8 * r->row) : stamp.step;
+        if (name) tag = *name;
+        size_t value_size = 2 + size_of(tag) + size_of(rest);
+        if (value_size + 2 > 127 || !has_room(r, FRAMING + 9 + MAX_HEAD + 4 + value_size)) return 0;
+
+        uint8_t *payload = r->out + r->size + HEADER;
+        const uint8_t *time = record.at + HEADER;
+        uint8_t *to = copy_short(payload, time, step == stamp.step ? (size_t)(p - time) : 9);
+        if (step != stamp.step && step) {
+            *to++ = 2 << 3 | VARINT;
+            to += write_varint(to, (uint64_t)step);
+        }
+        uint8_t heads[] = {p[0], (uint8_t)(value_size + 2), p[2], (uint8_t)value_size, p[4], (uint8_t)size_of(tag)};
+        memcpy(to, heads, sizeof heads);
+        to = copy_short(copy_short(to + sizeof heads, tag.at, size_of(tag)), rest.at, size_of(rest));
+        uint64_t length = (uint64_t)(to - payload);
+        memcpy(payload - HEADER, &length, 8);
+        r->size += (size_t)length + FRAMING;
+    }
+    r->row++;
+    return 1;
 }
 
 /* Fails if the event has more rows than are left. */
-HOT int rewrite_record(Rewriter *r, Slice record) {
+static int rewrite_record(Rewriter *r, Slice record) {
     Event e;
     read_event((Slice){record.at + HEADER, record.end - 4}, &e);
     size_t start = r->size, end = r->row + (e.values ? e.values : 1);
@@ -227,10 +280,12 @@ static int rewrite(Rewriter *r, Slice s) {
         if (size_of(s) < FRAMING || !is_header(s.at) || load64(s.at) > size_of(s) - FRAMING) return 0;
         size_t length = (size_t)load64(s.at);
         if (checksum(s.at + HEADER, length) != load32(s.at + HEADER + length)) return 0;
-        if (!rewrite_record(r, (Slice){s.at, s.at + length + FRAMING})) return 0;
-        s.at += length + FRAMING;
+        Slice record = {s.at, s.at + length + FRAMING};
+        if (!rewrite_short(r, record) && !rewrite_record(r, record)) return 0;
+        s.at = record.end;
     }
     r->out_of_memory |= r->old_names.out_of_memory;
+    if (!r->out_of_memory) seal(r->out, r->size); /* quicker here than on bytes just written */
     return !(r->mask || r->steps) || r->row == r->rows;
 }
 
