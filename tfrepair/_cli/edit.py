@@ -116,12 +116,9 @@ def describe_input(edited: Edited, verbose: bool) -> Iterator[str]:
 def _describe_tags(edited: Edited, verbose: bool) -> Iterator[str]:
     """One line a tag, summed over the runs."""
     totals: dict[tuple[str, str], tuple[int, int]] = {}
-    for change in edited.tags:
-        before, after = totals.get((change.tag, change.new_tag), (0, 0))
-        totals[change.tag, change.new_tag] = (
-            before + change.points_before,
-            after + change.points_after,
-        )
+    for _, tag, new_tag, before, after in edited.tags:
+        earlier = totals.get((tag, new_tag), (0, 0))
+        totals[tag, new_tag] = earlier[0] + before, earlier[1] + after
     for (tag, new_tag), (before, after) in list(totals.items())[: None if verbose else _MAX_TAGS]:
         parts = [f"renamed to {paint(new_tag, bold=True)}"] if new_tag != tag else []
         if after != before:

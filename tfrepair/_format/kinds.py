@@ -25,6 +25,7 @@ _BY_FORM = {
     1 << Form.IMAGE: "images",
     1 << Form.AUDIO: "audio",
 }
+_HPARAMS = b"_hparams_/"
 _SCALAR_TENSOR = 1 << Form.SCALAR_TENSOR
 _TENSORS = _SCALAR_TENSOR | 1 << Form.TENSOR
 
@@ -38,7 +39,7 @@ def kinds_of(tag: bytes, tally: Tally) -> Mapping[str, int]:
     PyTorch lets one tag hold several kinds. TF1's forms tell their own, whatever the metadata, and
     a tensor has the kind of its tag's first metadata.
     """
-    return _kinds_of(tally.forms, tally.plugin, tag.startswith(b"_hparams_/"))
+    return _kinds_of(tally.forms, tally.plugin, tag.startswith(_HPARAMS))
 
 
 @lru_cache(maxsize=256)
@@ -64,6 +65,8 @@ def kind_of(tag: bytes, tally: Tally) -> str:
 
 def is_timeless(tag: bytes, tally: Tally) -> bool:
     """Whether the series describes the job rather than a step of it, and so is never an orphan."""
+    if not tally.plugin and not tag.startswith(_HPARAMS):
+        return False
     return kind_of(tag, tally) in ("hparams", "graphs") or tally.plugin == b"custom_scalars"
 
 

@@ -11,7 +11,7 @@ from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
 from tfrepair._base.words import quoted, some_of
 from tfrepair._commands.edit.edits import Edits, StepRange, Words, edits
-from tfrepair._commands.edit.task import EditRun, RunEdit, TagChange
+from tfrepair._commands.edit.task import CHANGE_FIELDS, EditRun, RunEdit, TagChange
 from tfrepair._engine.in_place.choice import check_choice
 from tfrepair._engine.inputs import open_runs
 from tfrepair._engine.outcome import Outcome, report_of
@@ -43,7 +43,7 @@ class Edited(NamedTuple):
             "bytes_after": self.bytes_after,
             "bytes_saved": self.bytes_before - self.bytes_after,
             "stitched": self.stitched,
-            "tags": [change._asdict() for change in self.tags],
+            "tags": [dict(zip(CHANGE_FIELDS, change, strict=True)) for change in self.tags],
         }
         return {**self.report.to_dict(), "edit": edit}
 
@@ -143,7 +143,7 @@ def edit_in_place(
 def _lost_evidence(written: str, edited: Edited, options: Options) -> Iterator[str]:
     """Steps that go back are kept if other data shows that to be no restart. It may be gone now."""
     findings = edited.report.findings
-    suspect = {change.run for change in edited.tags if change.points_after < change.points_before}
+    suspect = {run for run, _, _, before, after in edited.tags if after < before}
     suspect &= {finding.run for finding in findings if finding.id in _OVERLAPS}
     if edited.stitched:
         suspect |= {finding.run for finding in findings if finding.id == "rerun" and finding.run}

@@ -17,7 +17,7 @@ class Fold(NamedTuple):
 
     @property
     def rename(self) -> Rename:
-        return Rename(f"{self.tag}={self.new_tag}", [self.tag], [self.new_tag])
+        return Rename(f"{self.tag}={self.new_tag}", (self.tag,), (self.new_tag,))
 
     def moved(self, plan: RunPlan) -> RunPlan:
         """Its files sort after the parent's, so that no START there makes a loader drop them."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError
@@ -17,7 +18,7 @@ from tfrepair._commands.edit.stitch import stitch
 from tfrepair._engine.pipeline import Task
 from tfrepair._engine.tasks import names_of
 from tfrepair._format.batch import MAX_STEP, MIN_STEP, Form, Tallies, add_up
-from tfrepair._format.kinds import RECORD_KINDS, is_timeless, kinds_of, spell
+from tfrepair._format.kinds import RECORD_KINDS, kinds_of, spell, stepped_tags
 from tfrepair._history import (
     LoggedMetadata,
     OutputRun,
@@ -27,13 +28,9 @@ from tfrepair._history import (
     loader_fixes,
 )
 
-
-class TagChange(NamedTuple):
-    run: str
-    tag: str
-    new_tag: str
-    points_before: int  # in the repaired history
-    points_after: int
+# The values of `CHANGE_FIELDS`. A sweep has so many that a class would slow it down.
+TagChange = tuple[str, str, str, int, int]
+CHANGE_FIELDS = ("run", "tag", "new_tag", "points_before", "points_after")
 
 
 class RunEdit(NamedTuple):
@@ -96,26 +93,32 @@ class _Editor:
         self.offsets = {s: offsets[s] for s in self.segments if s in offsets}
         before = self._tallies()
         self.spelled = {tag: spell(tag) for tag in before}
-        self.kinds = {tag: kinds_of(tag, logged.tallies[tag]) for tag in before}
-        self.stepped = {tag for tag in before if not is_timeless(tag, logged.tallies[tag])}
+        self.logged = {tag: logged.tallies[tag] for tag in before}
+        self.stepped = stepped_tags(self.logged)
         self.chosen = self._chosen()
         self.matched = self._matched()
         self._refuse_overflow()
 
-        after = self._tallies() if self._remove() else before
-        for file in self.files:
+        is_cut = self._remove()
+        after = self._tallies() if is_cut else before
+        is_patched = any(file.patches for file in output.files)
+        for file in self.files if is_patched else ():
             list(loader_fixes.respell_tags(file, self.name))
-        is_cut = any(tally.points != before[tag].points for tag, tally in after.items())
-        if is_cut or self.offsets or any(file.patches for file in output.files):
+        is_cut = is_cut and any(t.points != before[tag].points for tag, t in after.items())
+        if is_cut or is_patched or self.offsets:
             carry_metadata(self.files, logged.metadata)
         names = self._new_names(after)
         self._rewrite(names)
-        self.changes = [
-            TagChange(self.name, old, names.get(tag, old), before[tag].points, points)
+        self.changes: list[TagChange] = [
+            (self.name, old, names.get(tag, old), before[tag].points, points)
             for tag, old in self.spelled.items()
             if (points := after[tag].points if tag in after else 0) != before[tag].points
             or tag in names
         ]
+
+    @cached_property
+    def kinds(self) -> dict[bytes, Mapping[str, int]]:
+        return {tag: kinds_of(tag, tally) for tag, tally in self.logged.items()}
 
     def _tallies(self) -> Tallies:
         return add_up(segment.tallies for segment in self.segments)
