@@ -19,8 +19,10 @@ from tfrepair._storage.runs import Run
 from tfrepair._storage.stores import store_for
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 5.0
-STORE_AUDIT_SECONDS = 60.0  # how often a mirror on a store is listed, to see that it is whole
-_IDLE_SHARE = 0.015  # of a core
+# How often the mirror is looked over for losses. One on a store waits longest, as listings cost.
+LONGEST_AUDIT_PAUSE = 60.0
+_RUNS_AUDITED_A_SECOND = 100
+_IDLE_SHARE, _BUSY_SHARE = 0.015, 0.25  # of a core
 
 
 @contextmanager
@@ -37,7 +39,7 @@ def open_watcher(path: str, out: str, options: Options, overwrite: bool) -> Iter
         listed, _ = read_manifest(target, urls.shown(out))
         # Each request to a store is paid for.
         pause = LONGEST_PAUSE if is_remote or urls.is_remote(out) else SHORTEST_PAUSE
-        audit = STORE_AUDIT_SECONDS if urls.is_remote(out) else 0.0
+        audit = LONGEST_AUDIT_PAUSE if urls.is_remote(out) else 0.0
         yield Watcher(follower, Mirror(target, follower, listed, source), pause, audit)
 
 
@@ -46,23 +48,22 @@ class Watcher:
 
     def __init__(self, follower: Follower, mirror: Mirror, pause: float, audit: float) -> None:
         self._follower, self._mirror = follower, mirror
-        self._pause, self._audit_seconds, self._audited = pause, audit, monotonic()
+        self._pause, self._audit_pause, self._audited = pause, audit, monotonic()
         self._troubles: dict[str | None, str] = {}
         self._findings: dict[str, set[object]] = {}
         self._advised: set[object] = set()
 
     def run(self, interval: float | None = None) -> Iterator[Action]:
-        """Poll for ever. With no `interval`, the pauses grow with the cost of an idle poll."""
-        costs = [0.0] * 3
+        """Poll for ever. With no `interval`, the pauses grow with the cost of a poll."""
+        needs = [0.0] * 3
         while True:
-            began, is_idle = process_time(), True
+            began, share = process_time(), _IDLE_SHARE
             for action in self.poll():
-                is_idle = False
+                share = _BUSY_SHARE
                 yield action
-            if is_idle:
-                costs = [*costs[1:], process_time() - began]
+            needs = [*needs[1:], (process_time() - began) / share]
             # The median, since now and then a poll lists every folder again.
-            pause = min(max(self._pause, sorted(costs)[1] / _IDLE_SHARE), LONGEST_PAUSE)
+            pause = min(max(self._pause, sorted(needs)[1]), LONGEST_PAUSE)
             sleep(interval or pause)
 
     def poll(self) -> Iterator[Action]:
@@ -92,7 +93,8 @@ class Watcher:
         self._troubles = troubles
 
     def _audit(self) -> None:
-        if monotonic() >= self._audited + self._audit_seconds:
+        pause = max(self._audit_pause, len(self._follower.runs) // _RUNS_AUDITED_A_SECOND)
+        if monotonic() >= self._audited + min(pause, LONGEST_AUDIT_PAUSE):
             self._audited = monotonic()
             for run in self._mirror.audit():
                 self._follower.plan_again(run)
