@@ -5,7 +5,6 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from tfrepair._format.declare import declare
-from tfrepair._format.values import MalformedValue
 
 _MESSAGES = declare(
     "tfrepair.hparams",
@@ -61,6 +60,8 @@ def hparams_data_of(value: Any) -> Any:
     try:
         return _MESSAGES["PluginData"].FromString(value.metadata.plugin_data.content)
     except DecodeError:
+        from tfrepair._format.values import MalformedValue  # it loads numpy, which `check` must not
+
         raise MalformedValue("hparams metadata does not parse") from None
 
 
