@@ -15,6 +15,7 @@ Hparams = Mapping[str, str]
 
 MAX_BYTES = 1 << 20  # of an hparams.yaml, and of an event file before its settings
 _USUAL_BYTES = 8192
+_REMEMBERED = 1 << 15  # files; `watch` asks again at every poll
 _YAML_LINE = re.compile(r"^( *)(?:- +)?([^\s:#][^:#\n]{0,200}):(?:[ \t]+(.*))?$", re.MULTILINE)
 _SEED = re.compile(r"(?<![a-z])(?:seed|fold|random_state)(?![a-z])[^.]*$")
 # Where a launch ran, and what it loaded, differ between launches of one job.
@@ -51,7 +52,7 @@ def _is_lasting(key: str) -> bool:
     return not _PER_LAUNCH.search(key.lower())
 
 
-@lru_cache(maxsize=4096)  # `watch` asks again at every poll
+@lru_cache(maxsize=_REMEMBERED)
 def _in_yaml(file: StoredFile) -> Hparams:
     """Line by line, since these files hold Python objects that no safe loader will build."""
     text = file.read(0, min(file.size, MAX_BYTES)).decode("utf-8-sig", "replace")
@@ -66,19 +67,23 @@ def _in_yaml(file: StoredFile) -> Hparams:
     return _comparable(settings)
 
 
-@lru_cache(maxsize=4096)
 def _in_events(file: StoredFile) -> Hparams:
-    for size in (_USUAL_BYTES, MAX_BYTES):
-        head = file.read(0, min(file.size, size))
-        for at, batch in scan_whole(head):
-            for tag in SETTINGS_TAGS:
-                if tag in batch.tags:
-                    rows = batch.rows()
-                    offset = rows.offset[rows.tag.tolist().index(batch.tags.index(tag))]
-                    if not batch.packed_gaps or offset < next(batch.gaps()).offset:
-                        return _comparable(dict(_settings_in(payload_at(head, at + offset), tag)))
-        if file.size <= size:
-            break
+    for size in sorted({min(file.size, _USUAL_BYTES), min(file.size, MAX_BYTES)}):
+        # A file's beginning stays the same while it grows.
+        if found := _in_head(file._replace(size=size, stamp=None)):
+            return found
+    return {}
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _in_head(file: StoredFile) -> Hparams:
+    head = file.read(0, file.size)
+    for at, batch in scan_whole(head):
+        for tag in filter(batch.tags.__contains__, SETTINGS_TAGS):
+            rows = batch.rows()
+            offset = rows.offset[rows.tag.tolist().index(batch.tags.index(tag))]
+            if not batch.packed_gaps or offset < next(batch.gaps()).offset:
+                return _comparable(dict(_settings_in(payload_at(head, at + offset), tag)))
     return {}
 
 
