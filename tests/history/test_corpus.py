@@ -29,6 +29,9 @@ def test_job_repairs_to_its_true_history(job, tmp_path):
             else:
                 assert found[tag] == points, (run, tag)
         assert truth.get("extra_points_allowed") or found.keys() == expected.keys()
+    for run, tags in truth.get("strays", {}).items():
+        found = points_in(tmp_path / run / "strays")
+        assert found == {tag: list(map(tuple, points)) for tag, points in tags.items()}
     assert ("rerun" in ids(report)) == (truth["expect"] == "rerun")
     if truth["expect"] != "purge":
         assert "orphaned-steps" not in ids(report)
@@ -64,7 +67,8 @@ def test_every_value_is_copied_or_counted_as_an_orphan(logs, tmp_path):
         return [value for run in runs for found in values_in(run).values() for _, value in found]
 
     kept, logged = values(tmp_path / "clean"), values(tmp_path / "all")
-    assert len(logged) - len(kept) == sum(run.orphaned_points for run in report.runs)
+    dropped = [cut.points for run in report.runs for cut in run.cuts if not cut.moved_to]
+    assert len(logged) - len(kept) == sum(sum(points.values()) for points in dropped)
     hparams = [[v for v in found if v.tag.startswith("_hparams_")] for found in (kept, logged)]
     assert len(hparams[0]) == len(hparams[1])
     source = b"".join(files_under(logs).values())

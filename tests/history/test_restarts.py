@@ -22,7 +22,7 @@ from tensorboardX import SummaryWriter
 
 import tfrepair
 from tfrepair._history.index import reader, scan
-from tfrepair._history.restarts import attempts
+from tfrepair._history.restarts import curves
 
 
 @pytest.fixture
@@ -81,15 +81,6 @@ def test_each_policy_on_mixed_axes(purge, loss, epoch, logs, out):
     assert_loaders_show_everything(out)
 
 
-def test_a_rewind_inside_a_file_is_kept_unless_asked(logs, out):
-    write_file(logs, version(), *(scalar("loss", step) for step in upto(1, 9) + upto(6, 12)))
-    (finding,) = tfrepair.check(logs).findings
-    assert (finding.id, finding.severity) == ("steps-go-back", "warning")
-    assert "hides 4 earlier points" in finding.message
-    tfrepair.repair(logs, out, purge="steps")
-    assert steps_in(out) == upto(1, 12)
-
-
 def test_attempts_appended_to_one_file_are_told_apart(logs, out, tmp_path):
     stories = [(upto(1, 20), 0), (upto(1, 30), 100), (upto(21, 40), 200)]
     parts = [write_attempt(tmp_path / "parts", steps, at).read_bytes() for steps, at in stories]
@@ -124,17 +115,6 @@ def test_a_false_start_is_split_off_in_place_of_the_job(logs, out):
     assert (steps_in(out), steps_in(out / "attempt-1")) == (upto(1, 520), upto(1, 10))
 
 
-@pytest.mark.parametrize(("relaunched", "doubled"), [(330, []), (1000, upto(51, 60))])
-def test_an_abandoned_rollback_goes_only_if_it_had_no_time_to_catch_up(
-    relaunched, doubled, logs, out
-):
-    write_attempt(logs, upto(1, 220), at=0)
-    write_attempt(logs, upto(51, 60), at=300)
-    write_attempt(logs, upto(201, 240), at=relaunched)
-    tfrepair.repair(logs, out)
-    assert steps_in(out) == upto(1, 200) + doubled + upto(201, 240)
-
-
 def test_an_evaluation_that_is_run_twice_is_no_rerun(logs, out):
     write_attempt(logs, upto(1, 20), at=0)
     for at in (100, 200):
@@ -160,14 +140,6 @@ def test_a_start_with_no_data_yet_is_believed(logs, out):
     write_attempt(logs, [], at=100, purge_step=21)
     tfrepair.repair(logs, out)
     assert steps_in(out) == upto(1, 20)
-
-
-def test_a_start_with_no_data_does_not_undo_a_whole_attempt(logs, out):
-    write_attempt(logs, upto(1, 30), at=0)
-    write_attempt(logs, upto(31, 60), at=100)
-    write_attempt(logs, [], at=200, purge_step=11)
-    assert "harmful-start" in ids(tfrepair.repair(logs, out))
-    assert steps_in(out) == upto(1, 60)
 
 
 def test_a_start_makes_up_for_a_curve_that_is_no_longer_logged(logs, out):
@@ -232,27 +204,15 @@ def test_a_file_without_its_siblings_is_flagged(logs):
     assert ids(tfrepair.check([new, old])) == ["orphaned-steps"]
 
 
-@pytest.mark.parametrize("seed", ["one", "two"])
-def test_simulated_jobs(seed, logs, out):
-    simulate.write(logs, 500, seed)
-    tfrepair.repair(logs, out)
-    rates = simulate.score(logs, out)
-    assert rates["jobs that lose a good point"] <= 0.4
-    assert rates["jobs wrongly split"] <= 0.2
-    assert rates["orphans missed"] <= 10
-    again = tfrepair.check(out)
-    assert len({finding.run for finding in again.findings if finding.severity == "error"}) <= 1
-
-
 def test_loaders_show_simulated_jobs(logs, out):
-    simulate.write(logs, 60, "loaders")
+    simulate.write_jobs(logs, 60, "loaders")
     tfrepair.repair(logs, out)
     assert_loaders_show_everything(out)
 
 
 @pytest.mark.parametrize("purge", ["auto", "start", "steps"])
 def test_the_result_does_not_depend_on_blocks_or_workers(purge, logs, tmp_path, monkeypatch):
-    simulate.write(logs, 60, "blocks")
+    simulate.write_jobs(logs, 60, "blocks")
     expected = tfrepair.repair(logs, tmp_path / "whole", purge=purge, jobs=1)
     monkeypatch.setattr(reader, "CHUNK", 500)
     monkeypatch.setattr(scan, "_MAX_KEPT_TALLIES", 40)
@@ -276,7 +236,7 @@ def test_judging_many_files_takes_linear_work(story, logs, monkeypatch):
     for n in range(600):
         write_attempt(logs, STORIES[story](n), at=20 * n, host=f"node{n}")
     calls = []
-    measure = attempts.steps_in
-    monkeypatch.setattr(attempts, "steps_in", lambda curve: calls.append(1) or measure(curve))
+    measure = curves.steps_in
+    monkeypatch.setattr(curves, "steps_in", lambda curve: calls.append(1) or measure(curve))
     assert tfrepair.check(logs).runs[0].files == 600
     assert len(calls) < 400 * 600

@@ -26,6 +26,7 @@ SEVERITIES: Mapping[str, Severity] = {
     "counter-reset": "warning",
     "steps-go-back": "warning",
     "strays": "warning",
+    "taking-turns": "warning",
     "copied-file": "warning",
     "single-step": "warning",
     "left-behind": "warning",
@@ -42,6 +43,8 @@ SEVERITIES: Mapping[str, Severity] = {
     "partial-run": "info",
     "resumed-elsewhere": "info",
 }
+# The findings of which each stands for one cut.
+ABOUT_CUTS = frozenset({"orphaned-steps", "strays"})
 # Findings which mean that some of the input could not be read, and was skipped.
 DAMAGE = frozenset({"corrupt-bytes", "invalid-event", "torn-tail", "malformed-line"})
 
@@ -96,6 +99,22 @@ class Cut:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """How one attempt began, and the evidence. `file` and `offset` locate its first record."""
+
+    file: str
+    offset: int
+    verdict: Literal["first", "resume", "rerun", "side"]
+    step: int | None  # at which a resume takes up the main curve
+    sure: bool
+    carry_on: int  # how many curves begin midway
+    start_over: int  # how many begin where the history before it began
+    start: bool  # whether a START bears it out
+    values: Literal["fresh", "carry on"] | None  # what they say, if they were asked and can tell
+    treated: bool  # whether a person gave the verdict
+
+
+@dataclass(frozen=True)
 class RunReport:
     """One run of the input, and the event files that it becomes."""
 
@@ -108,6 +127,7 @@ class RunReport:
     cuts: tuple[Cut, ...]
     outputs: tuple[str, ...]
     joined: tuple[str, ...] = ()  # with --join, the folders that it is made of, if several
+    verdicts: tuple[Verdict, ...] = ()  # on its attempts in their true order, if it has several
 
 
 @dataclass(frozen=True)
@@ -131,6 +151,7 @@ class Report:
                 "cuts": [_as_dict(cut) for cut in run.cuts],
                 "outputs": list(run.outputs),
                 "joined": list(run.joined),
+                "verdicts": [dict(vars(verdict)) for verdict in run.verdicts],
             }
             for run in self.runs
         ]

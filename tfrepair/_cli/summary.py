@@ -3,13 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfrepair._base.report import Cut, Finding, Report, RunReport
-from tfrepair._base.words import byte_size, counted
+from tfrepair._base.report import ABOUT_CUTS, DAMAGE, Cut, Finding, Report, RunReport
+from tfrepair._base.words import byte_size, counted, some_of
 from tfrepair._cli.terminal import paint
 
 _MAX_RUNS, _MAX_LINES, _MAX_TAGS = 15, 12, 6
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _RANK = {"error": 0, "warning": 1, "info": 2}
+_COUNTED_APART = ABOUT_CUTS | {"rerun"}
+_MENDED = _COUNTED_APART | {
+    "harmful-start",
+    "file-order",
+    "invalid-tag",
+    "missing-version",
+    "copied-file",
+    "taking-turns",
+}
 
 
 def describe_runs(report: Report, verbose: bool, all_tags: bool = False) -> Iterator[str]:
@@ -51,6 +60,8 @@ def _describe_run(
     name = run.path if run.name == "." else f"{run.path.rstrip('/')}/{run.name}"
     size = f"{counted(run.files, 'file')}, {counted(run.records, 'record')}"
     yield f"{paint(name, bold=True)}  ({size})"
+    if run.joined:
+        yield f"  joined from {paint(some_of(run.joined, len(run.joined) if verbose else 5))}"
     cuts = {(cut.file, cut.offset): cut for cut in run.cuts}
     groups: dict[object, list[Finding]] = {}
     for index, finding in enumerate(sorted(findings, key=lambda finding: _RANK[finding.severity])):
@@ -98,17 +109,49 @@ def runs_done(report: Report) -> int:
 
 
 def what_changed(report: Report) -> str:
-    """What a repair did, or would do, in one line."""
-    ids = Counter(finding.id for finding in report.findings if finding.severity == "error")
-    orphans = sum(run.orphaned_points for run in report.runs)
+    """What a repair did, or would do, and what it leaves to a person, in one line."""
+    left = _what_remains(report)
+    done = _what_was_mended(report) or ("nothing was repaired" if left else "nothing needed repair")
+    return f"{done}; {left}" if left else done
+
+
+def _what_was_mended(report: Report) -> str:
+    cuts = [cut for run in report.runs for cut in run.cuts]
+    dropped = sum(sum(cut.points.values()) for cut in cuts if not cut.moved_to)
+    aside = sum(sum(cut.points.values()) for cut in cuts if cut.moved_to)
     lost = sum(run.lost_bytes for run in report.runs)
-    mended = ids["harmful-start"] + ids["file-order"] + ids["invalid-tag"]
-    mended += sum(finding.id == "missing-version" for finding in report.findings)
+    folders = [len(run.joined) for run in report.runs if run.joined]
+    ids = Counter(finding.id for finding in report.findings if _is_mended(finding))
+    other = sum(count for id, count in ids.items() if id not in _COUNTED_APART)
+    failed = len(report.runs) - runs_done(report)
     changes = [
-        (orphans, f"{counted(orphans, 'orphaned point')} cut"),
+        (sum(folders), f"{sum(folders):,} folders joined into {counted(len(folders), 'run')}"),
+        (dropped, f"{counted(dropped, 'orphaned point')} dropped"),
+        (aside, f"{counted(aside, 'point')} set aside"),
         (lost, f"{byte_size(lost)} of damage skipped"),
         (ids["rerun"], f"{counted(ids['rerun'], 'rerun')} set apart"),
-        (mended, f"{counted(mended, 'other fault')} mended"),
-        (ids["run-failed"], paint(f"{counted(ids['run-failed'], 'run')} failed", "red")),
+        (other, f"{counted(other, 'other fault')} mended"),
+        (failed, paint(f"{counted(failed, 'run')} failed", "red")),
     ]
-    return ", ".join(text for count, text in changes if count) or "nothing needed repair"
+    return ", ".join(text for count, text in changes if count)
+
+
+def _what_remains(report: Report) -> str:
+    with_bytes = {(run.path, run.name) for run in report.runs if run.lost_bytes}
+    left: Counter[str] = Counter(
+        finding.severity
+        for finding in report.findings
+        if not _is_mended(finding) and finding.id != "run-failed"
+        if not (finding.id in DAMAGE and (finding.path, finding.run) in with_bytes)
+    )
+    notes = [
+        f"{counted(left[kind], kind)} to look at" for kind in ("error", "warning") if left[kind]
+    ]
+    if any(finding.id == "resumed-elsewhere" for finding in report.findings):
+        notes.append("some runs look like one job (see --join)")
+    return ", ".join(notes)
+
+
+def _is_mended(finding: Finding) -> bool:
+    """Whether the output is free of it."""
+    return finding.id in _MENDED and (finding.id, finding.severity) != ("rerun", "warning")

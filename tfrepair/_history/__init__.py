@@ -13,10 +13,9 @@ from tfrepair._history.jobs.joining import as_one_run, join_runs, resumed_elsewh
 from tfrepair._history.jobs.outline import Outline, outline_of
 from tfrepair._history.plan import loader_fixes
 from tfrepair._history.plan.metadata import LoggedMetadata, carry_metadata
-from tfrepair._history.plan.orphans import with_orphans
-from tfrepair._history.plan.run_plan import RunPlan, plan_run, purge_family, scan_run
+from tfrepair._history.plan.run_plan import RunPlan, plan_run, purge_family, scan_run, with_orphans
 from tfrepair._history.plan.stream import OutputFile, OutputRun, Patch
-from tfrepair._history.restarts.attempts import Rhythm, interval_of, longest, steps_in
+from tfrepair._history.restarts.curves import LoggingIntervals, interval_of, longest, steps_in
 
 __all__ = [
     "Block",
@@ -24,11 +23,11 @@ __all__ = [
     "Folders",
     "IncrementalScan",
     "LoggedMetadata",
+    "LoggingIntervals",
     "Outline",
     "OutputFile",
     "OutputRun",
     "Patch",
-    "Rhythm",
     "RunPlan",
     "RunState",
     "Segment",

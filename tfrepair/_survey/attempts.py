@@ -69,9 +69,9 @@ def attempts_of(plan: RunPlan, streams: Sequence[Stream]) -> list[AttemptRecord]
 
 def _unranked(plan: RunPlan) -> Iterator[AttemptRecord]:
     state = plan.state
-    trainers = state.verdicts and {each.attempt for each in state.verdicts.beginnings}
+    has_trainers = not all(attempt.is_side for attempt in state.attempts)
     for attempt in state.attempts:
-        trains = attempt in trainers if trainers else bool(attempt.curves)
+        trains = not attempt.is_side if has_trainers else bool(attempt.curves)
         curves = attempt.curves or _curves_in(attempt.segments)
         yield AttemptRecord(attempt.segments, curves, [], trains, None)
     for segment in () if state.attempts else state.segments:

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 
 from tfrepair._commands.edit.moves import Offset, Offsets
 from tfrepair._format.batch import Tallies, Tally, add_up
-from tfrepair._format.file_names import names_in_order
 from tfrepair._format.kinds import is_timeless
 from tfrepair._history import (
+    LoggingIntervals,
     OutputRun,
-    Rhythm,
     RunPlan,
     RunState,
     Segment,
@@ -34,6 +33,7 @@ def stitch(plan: RunPlan) -> tuple[list[OutputRun], Offsets]:
     places = {
         output.name: sorted(place[segment] for file in output.files for segment in file.segments)
         for output in plan.outputs
+        if output.role in ("run", "attempt")
     }
     *earlier, current = places.values()
     chain = [current]
@@ -45,9 +45,8 @@ def stitch(plan: RunPlan) -> tuple[list[OutputRun], Offsets]:
     members = {segment for history in joined for segment in history}
     apart = [output for output in plan.outputs if output.files[0].segments[0] not in members]
     files = loader_fixes.files_of(segment for segment in segments if segment in members)
-    for file, name in zip(files, names_in_order([file.name for file in files]), strict=True):
-        file.name = name
-        list(loader_fixes.settle_version(file, plan.run.name))
+    loader_fixes.name_in_order(files)
+    loader_fixes.declare_versions(files)
     return [*apart, OutputRun(plan.run.name, files)], _offsets(joined, _unmoved(plan.state))
 
 
@@ -67,12 +66,12 @@ def _offsets(histories: Sequence[Sequence[Segment]], unmoved: set[bytes]) -> Off
     for segments in histories:
         tallies = add_up(segment.tallies for segment in segments)
         series = {tag: tally for tag, tally in tallies.items() if tag not in unmoved}
-        rhythm = Rhythm(segment.tallies for segment in segments)
+        intervals = LoggingIntervals(segment.tallies for segment in segments)
         by_tag: dict[bytes, int] = {}
         for axis in _axes(series, segments):
-            by_tag |= dict.fromkeys(axis, _offset(axis, series, rhythm, reached))
+            by_tag |= dict.fromkeys(axis, _offset(axis, series, intervals, reached))
         for tag, tally in series.items():
-            interval = rhythm.interval(tag) or reached.get(tag, (0, 0))[1]
+            interval = intervals.interval(tag) or reached.get(tag, (0, 0))[1]
             reached[tag] = tally.high + by_tag[tag], interval
         if any(by_tag.values()):
             moved = {tag: Offset([amount]) for tag, amount in by_tag.items()}
@@ -81,14 +80,17 @@ def _offsets(histories: Sequence[Sequence[Segment]], unmoved: set[bytes]) -> Off
 
 
 def _offset(
-    axis: list[bytes], series: Tallies, rhythm: Rhythm, reached: dict[bytes, tuple[int, int]]
+    axis: list[bytes],
+    series: Tallies,
+    intervals: LoggingIntervals,
+    reached: dict[bytes, tuple[int, int]],
 ) -> int:
     """The longest curve goes on one interval later, or as much more as lets no tag go back."""
     known = [tag for tag in axis if tag in reached]
     if not known:
         return 0
     high, interval = reached[known[0]]
-    on_the_beat = high + (interval or rhythm.interval(known[0])) - series[known[0]].low
+    on_the_beat = high + (interval or intervals.interval(known[0])) - series[known[0]].low
     return max(0, on_the_beat, *(reached[tag][0] + 1 - series[tag].low for tag in known))
 
 

@@ -102,8 +102,7 @@ class _Editor:
         is_cut = self._remove()
         after = self._tallies() if is_cut else before
         is_patched = any(file.patches for file in output.files)
-        for file in self.files if is_patched else ():
-            list(loader_fixes.respell_tags(file, self.name))
+        loader_fixes.respell_tags(self.files if is_patched else ())
         is_cut = is_cut and any(t.points != before[tag].points for tag, t in after.items())
         if is_cut or is_patched or self.offsets:
             carry_metadata(self.files, logged.metadata)

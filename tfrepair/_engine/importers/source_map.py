@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrepair._base.report import Finding
+from tfrepair._base.report import ABOUT_CUTS, Finding
 from tfrepair._engine.importers.encoder import TIME_AT
 from tfrepair._engine.importers.text import TextFile
 from tfrepair._format.tensors import INT64
@@ -62,7 +62,7 @@ class EncodedStore(LocalStore):
         if text := self._origin.text:
             offsets = text.offsets_of({found.line for found in findings if found.line})
             findings = [replace(found, offset=offsets.get(found.line or 0)) for found in findings]
-            at_cuts = [found.offset or 0 for found in findings if found.id == "orphaned-steps"]
+            at_cuts = [found.offset or 0 for found in findings if found.id in ABOUT_CUTS]
             cuts = tuple(replace(cut, offset=at) for cut, at in zip(cuts, at_cuts, strict=True))
         orphans = zip(plan.state.orphans, cuts, strict=True)
         plan.state.orphans = [orphaned._replace(cut=cut) for orphaned, cut in orphans]
@@ -84,7 +84,7 @@ class EncodedStore(LocalStore):
         suspects = _Suspects(plan.outputs)
         for found in plan.findings[own:]:
             mark = None
-            if found.id == "orphaned-steps" and found.offset is not None:
+            if found.id in ABOUT_CUTS and found.offset is not None:
                 mark = Mark(row_at(self._time_at(found.offset)))
             elif found.id == "rerun":
                 mark = Mark(row_at(next(reruns).first_time))

@@ -1,110 +1,102 @@
-"""The `auto` policy: judges each run of a family, and carries cuts between them."""
+"""The `auto` policy: judges each run of a family, and applies what the rule decides."""
 
-import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from tfrepair._base.words import quoted
-from tfrepair._format.batch import MIN_STEP
-from tfrepair._format.kinds import spell, stepped_tags
-from tfrepair._history.cuts.locate import remove_all, remove_orphans
-from tfrepair._history.cuts.state import RunState
-from tfrepair._history.index.segments import Segment
+from tfrepair._base.options import Treatment
+from tfrepair._history.cuts.carry import Carries, Carry
+from tfrepair._history.cuts.locate import remove_all
+from tfrepair._history.cuts.resumes import HistoryCutter, cut_evaluations
+from tfrepair._history.cuts.state import Aside, RunState
+from tfrepair._history.cuts.strays import remove_strays
+from tfrepair._history.cuts.turns import order_turns
+from tfrepair._history.index.segments import Segment, in_file_order
 from tfrepair._history.restarts.attempts import find_attempts
+from tfrepair._history.restarts.clocks import in_true_order
+from tfrepair._history.restarts.curves import LoggingIntervals
 from tfrepair._history.restarts.judge import judge
-from tfrepair._history.restarts.lineage import Fate, Orphaning
-
-Process = tuple[str, int]
-
-
-class _Carry(NamedTuple):
-    """A cut in one folder, as it bears on the others that the same process wrote."""
-
-    run: str
-    old: Segment
-    new: Segment
-    time: float
-    step: int
+from tfrepair._history.restarts.passes import restarts_within
+from tfrepair._storage.runs import SPLIT_OFF
 
 
 def purge_auto(family: Sequence[RunState], rerun: str) -> None:
     """`family` holds runs that one process wrote, as `add_scalars` does, parents first."""
-    carries: dict[Process, dict[Process | None, _Carry]] = {}
+    family = [state for state in family if not _holds_strays(state)]
+    carries = Carries()
     for state in family:
-        _apply_carries(state, carries)
-        for carry in _purge_run(state, rerun):
-            if carry.old.writer.process:
-                known = carries.setdefault(carry.old.writer.process, {})
-                known.setdefault(carry.new.writer.process, carry)
-    if len(family) > 1:
-        for state in family:
-            _apply_carries(state, carries)
+        _split_passes(state)
+        carries.apply(state)
+        carries.add(_purge_run(state, rerun))
+    for state in family:
+        if len(family) > 1:
+            carries.apply(state)
+        if state.has_clock:
+            order_turns(state)
+        _set_strays_aside(state)
 
 
-def _purge_run(state: RunState, rerun: str) -> list[_Carry]:
+def order_attempts(state: RunState) -> LoggingIntervals:
+    """Group the run's segments into attempts, and put both in their true order."""
+    state.attempts, intervals = find_attempts(state.segments, state.run.treatments)
+    if state.has_clock:
+        state.attempts = in_true_order(state.attempts, intervals)
+    state.sort()
+    return intervals
+
+
+def _holds_strays(state: RunState) -> bool:
+    match = SPLIT_OFF.fullmatch(state.run.name)
+    return bool(match and match[2].startswith("strays"))
+
+
+def _is_exempt(state: RunState, segment: Segment) -> bool:
+    return state.run.treatments.get(segment.file.name) == Treatment("side")
+
+
+def _split_passes(state: RunState) -> None:
+    passes = [each for segment in state.segments for each in _passes_of(state, segment)]
+    if len(passes) > len(state.segments):
+        state.segments = passes
+        state.sort()
+
+
+def _passes_of(state: RunState, segment: Segment) -> list[Segment]:
+    offsets = [] if _is_exempt(state, segment) else restarts_within(segment, state.has_clock)
+    return state.parts_of(segment, offsets) if offsets else [segment]
+
+
+def _purge_run(state: RunState, rerun: str) -> list[Carry]:
     if len(state.segments) < 2:
         return []
-    state.attempts, rhythm = find_attempts(state.segments)
-    state.sort()
-    verdicts = state.verdicts = judge(state.attempts, rhythm, state.run.one_writer)
+    intervals = order_attempts(state)
+    verdicts = judge(state.attempts, intervals, state.run.one_writer, state.has_clock)
+    state.verdicts = verdicts
     for attempt, generation in verdicts.generations.items():
         for segment in attempt.segments:
             segment.generation = generation
-
     carries = []
-    for orphaning in verdicts.orphanings:
-        new = orphaning.new
-        tag, step = next(iter(new.anchors.items()), (b"", 0))
-        for rank in orphaning.old.ranks:
-            removed, time = remove_orphans(rank, new, orphaning.fate)
-            state.record_cut(removed, step, *_evidence(orphaning, tag, step))
-            if time < math.inf:
-                since = step if time > -math.inf else MIN_STEP
-                time = max(time, rank[0].opened)
-                carries.append(
-                    _Carry(state.run.name, rank[0], new.attempt.ranks[0][0], time, since)
-                )
+    for history in sorted(verdicts.histories, key=lambda history: history.points[0].attempt.opened):
+        carries += HistoryCutter(state, history, rerun != "drop").cut()
+    cut_evaluations(state)
     if rerun == "drop":
         for attempt, generation in verdicts.generations.items():
             if generation != verdicts.current:
                 reason = "the job was started over from scratch, and --rerun drop was given"
-                state.record_cut(remove_all(attempt.segments), None, "rerun", reason)
+                state.record_cut(remove_all(attempt.segments), None, "rerun", reason, attempt)
     return carries
 
 
-def _evidence(orphaning: Orphaning, tag: bytes, step: int) -> tuple[str, str]:
-    old, new, fate = orphaning
-    name = quoted(spell(tag))
-    reached = f"step {old.curves[tag].last:,}" if tag in old.curves else None
-    if fate is Fate.ABANDONED:
-        stopped = f"it stopped at {reached}" if reached else "it stopped early"
-        return "dead-end", f"{stopped}, and the job went on from another attempt's step {step:,}"
-    if fate is Fate.SIDE:
-        return "resume", f"the job resumed at step {step:,}, and logged these curves again"
-    after = f", after reaching {reached}" if reached else ""
-    if new.by_start:
-        return "start", f"a START says that the job resumed at step {step:,}{after}"
-    if reached and old.curves[tag].last < step:
-        return "resume", f"the job resumed before step {step:,}, and logged these steps again"
-    return "resume", f"{name} went back to step {step:,} in a later attempt{after}"
-
-
-def _apply_carries(state: RunState, carries: dict[Process, dict[Process | None, _Carry]]) -> None:
-    if not carries:
+def _set_strays_aside(state: RunState) -> None:
+    if len(state.segments) == 1 and not any(t.backs for t in state.segments[0].tallies.values()):
         return
-    name = state.run.name
-    last_opened = {segment.writer.process: segment.opened for segment in state.segments}
+    attempt_of = {segment: attempt for attempt in state.attempts for segment in attempt.segments}
+    generations: dict[int, list[Segment]] = {}
     for segment in state.segments:
-        process = segment.writer.process
-        for carry in carries.get(process, {}).values() if process else ():
-            new = carry.new
-            from_above = carry.run == "." or name.startswith(carry.run + "/")
-            reopened = last_opened.get(new.writer.process, -math.inf) >= new.opened
-            # In containers, every attempt has the same pid.
-            is_newer = process == new.writer.process and segment.opened >= new.opened
-            if carry.run == name or is_newer or (reopened and not from_above):
-                continue
-            limits = dict.fromkeys(stepped_tags(segment.tallies), carry.step)
-            reason = f"the same process was cut at this moment in the run {quoted(carry.run)}"
-            step = None if carry.step == MIN_STEP else carry.step
-            state.record_cut(segment.remove_from_steps(limits, carry.time), step, "carried", reason)
+        if not _is_exempt(state, segment):
+            generations.setdefault(segment.generation, []).append(segment)
+    aside: Aside | None = None
+    reason = "they cross a longer curve, so TensorBoard would hide part of it"
+    resets = state.verdicts.resets if state.verdicts else {}
+    for segments in generations.values():
+        for segment, removed in remove_strays(in_file_order(segments), attempt_of, resets).items():
+            aside = aside or state.new_aside("strays")
+            state.record_cut(removed, None, "strays", reason, attempt_of.get(segment), aside)

@@ -1,15 +1,17 @@
-"""Turns a verdict into the exact values that go, reading only the blocks around the cut."""
+"""Turns a decision into the exact values that go, reading only the blocks around the cut."""
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tfrepair._format.batch import MIN_STEP, Rows, add_up
 from tfrepair._format.kinds import stepped_tags
 from tfrepair._history.index.blocks import Span
+from tfrepair._history.index.points import PointReader
 from tfrepair._history.index.segments import Segment
-from tfrepair._history.restarts.lineage import Beginning, Fate
+from tfrepair._history.restarts.history import ResumePoint
+from tfrepair._history.restarts.lineage import Exit
 
 Removed = list[Span]
 
@@ -22,12 +24,22 @@ class Moment(NamedTuple):
     time: float
 
 
+class _Continued(NamedTuple):
+    """The last value that the new attempt goes on from."""
+
+    place: int
+    row: int
+    tag: bytes
+    step: int
+    time: float
+
+
 class _Process:
     def __init__(self, segments: Sequence[Segment]) -> None:
         self.segments = segments
         self.tallies = add_up(segment.tallies for segment in segments)
         self.places = [(s, index) for s in segments for index in range(len(s.spans))]
-        self.mortal = stepped_tags(self.tallies)
+        self.stepped = stepped_tags(self.tallies)
         self._loaded: tuple[int, Rows, bytes] | None = None
 
     def span(self, place: int) -> Span:
@@ -40,8 +52,7 @@ class _Process:
             self._loaded = place, rows, self.span(place).mask(rows)
         return self._loaded[1:]
 
-    def last_continued(self, anchors: Mapping[bytes, int]) -> tuple[int, int, bytes] | None:
-        """The place, row and tag of the last value that the new attempt continues from."""
+    def last_continued(self, anchors: Mapping[bytes, int]) -> _Continued:
         for place in reversed(range(len(self.places))):
             tallies = self.span(place).tallies()
             if not any(tally.low < anchors.get(tag, MIN_STEP) for tag, tally in tallies.items()):
@@ -51,8 +62,11 @@ class _Process:
             steps, tags = rows.step, rows.tag
             for row in reversed(range(len(rows))):
                 if steps[row] < limits[tags[row]] and mask[row]:
-                    return place, row, rows.tags[tags[row]]
-        return None
+                    return _Continued(
+                        place, row, rows.tags[tags[row]], steps[row], rows.wall_time[row]
+                    )
+        key = next(iter(anchors))
+        return _Continued(0, -1, key, anchors[key] - max(self.tallies[key].min_gap, 1), -math.inf)
 
     def values_after(self, place: int, row: int) -> Iterator[tuple[Moment, bytes, int]]:
         """The values of the records that follow the one with `row`; -1 is before the first."""
@@ -64,25 +78,30 @@ class _Process:
                     moment = Moment(here, rows.offset[i], rows.wall_time[i])
                     yield moment, rows.tags[rows.tag[i]], rows.step[i]
 
-    def find_cut(self, anchors: Mapping[bytes, int]) -> Moment | None:
-        """The first record that is surely past the checkpoint.
+    def first_from(
+        self, continued: _Continued, low: int, counters: Collection[bytes]
+    ) -> Moment | None:
+        """The first record that is surely past the checkpoint, as its step is `low` or above.
 
-        Between the last continued value and the first superseded one, the checkpoint could lie
-        anywhere. Only a record at a step that the new attempt redoes shows that it has passed.
+        The key curve bounds the step from above, or a tag on a quicker axis would pass for it.
         """
-        place, row, key = self.last_continued(anchors) or (0, -1, next(iter(anchors)))
-        if self.tallies[key].high < anchors[key]:
-            high = anchors[key] + max(self.tallies[key].max_gap - 1, 0)
-        else:
-            high = next(step for _, tag, step in self.values_after(place, row) if tag == key)
+        place, row, key = continued[:3]
+        curve = self.tallies[key]
+        high = max(low, curve.last + max(curve.max_gap - 1, 0))
+        if curve.high >= low:
+            later = self.values_after(place, row)
+            high = next((step for _, tag, step in later if tag == key and step >= low), high)
         later = self.values_after(place, row)
-        return next((moment for moment, _, step in later if anchors[key] <= step <= high), None)
+        past = (
+            moment for moment, tag, step in later if low <= step <= high and tag not in counters
+        )
+        return next(past, None)
 
     def cut_from(self, moment: Moment) -> Removed:
         def tail(rows: Rows, mask: bytes) -> bytes:
             first = bisect_left(rows.offset, moment.offset)
-            mortal = [tag in self.mortal for tag in rows.tags] + [False]
-            return bytes(first) + bytes(map(mortal.__getitem__, rows.tag[first:]))
+            stepped = [tag in self.stepped for tag in rows.tags] + [False]
+            return bytes(first) + bytes(map(stepped.__getitem__, rows.tag[first:]))
 
         removed: Removed = []
         for place in range(moment.place, len(self.places)):
@@ -90,38 +109,64 @@ class _Process:
             if place == moment.place and moment.offset:
                 gone = segment.remove(lambda span: span.split_rows(tail), [index])
             else:
-                gone = segment.remove(lambda span: span.split_tags(self.mortal), [index])
+                gone = segment.remove(lambda span: span.split_tags(self.stepped), [index])
             removed += gone
         return removed
-
-    def remove_rewritten(self, limits: Mapping[bytes, int]) -> Removed:
-        return [span for segment in self.segments for span in segment.remove_from_steps(limits)]
 
 
 def remove_all(segments: Sequence[Segment]) -> Removed:
     return _Process(segments).cut_from(Moment(0, 0, -math.inf))
 
 
-def remove_orphans(
-    segments: Sequence[Segment], new: Beginning, fate: Fate
-) -> tuple[Removed, float]:
-    """Apply a verdict to one process. Also returns the time from which all it wrote is orphaned."""
-    if fate in (Fate.OVERTAKEN, Fate.ABANDONED):
-        return remove_all(segments), -math.inf
+def remove_training(segments: Sequence[Segment]) -> tuple[Removed, float]:
+    """All but what a process logged at step 0 before it began. Also returns when it began."""
     process = _Process(segments)
-    if fate is Fate.SIDE:
-        return process.remove_rewritten(new.rewrites), math.inf
-    anchors = {tag: step for tag, step in new.anchors.items() if tag in process.tallies}
-    went_back = sum(process.tallies[tag].high >= step for tag, step in anchors.items())
-    moment = process.find_cut(anchors) if went_back or (anchors and new.by_start) else None
-    removed = process.cut_from(moment) if moment else []
+    moment = next((moment for moment, _, step in process.values_after(0, -1) if step > 0), None)
+    return (process.cut_from(moment), moment.time) if moment else ([], math.inf)
 
-    # Before the cut, a curve that is in step with the checkpoint has at most its last step redone.
-    limits = {}
+
+def remove_after(segments: Sequence[Segment], exit: Exit) -> tuple[Removed, float]:
+    """What a process logged past a checkpoint, and the time from which all it wrote is orphaned."""
+    process, point = _Process(segments), exit.point
+    steps = point.anchors if point.anchors.keys() & process.tallies.keys() else point.rewrites
+    anchors = {tag: step for tag, step in steps.items() if tag in process.tallies}
+    if not anchors:
+        return [], math.inf
+    continued = process.last_continued(anchors)
+    # Unless the step was given, the first one logged again may be the checkpoint's own.
+    low = anchors[continued.tag] + (not point.is_exact)
+    went_back = any(process.tallies[tag].high >= step for tag, step in anchors.items())
+    counters = point.attempt.curves.keys() - point.rewrites.keys()
+    moment = process.first_from(continued, low, counters) if went_back or point.is_exact else None
+    removed = process.cut_from(moment) if moment else []
+    limits = _rewritten(segments, exit, continued)
+    for segment in segments:
+        removed += segment.remove_from_steps(limits, continued.time)
+    return removed, moment.time if moment else math.inf
+
+
+def _rewritten(segments: Sequence[Segment], exit: Exit, continued: _Continued) -> dict[bytes, int]:
+    """The step from which each curve is logged again. What it holds there was past the checkpoint.
+
+    That excludes a validation of the restored model, which repeats the checkpoint's own.
+    """
+    point, limits = exit.point, {}
+    rewrites = exit.later_rewrites | point.rewrites
     for tag, left in add_up(segment.tallies for segment in segments).items():
-        if tag in new.rewrites:
-            only_last = left.high <= new.attempt.curves[tag].first and not left.repeats
-            is_evidence = tag in anchors and 2 * went_back > len(anchors)
-            if is_evidence or (only_last and fate is Fate.RESUMED):
-                limits[tag] = new.rewrites[tag]
-    return removed + process.remove_rewritten(limits), moment.time if moment else math.inf
+        if tag in rewrites and left.high >= rewrites[tag] and not left.backs:
+            repeats = tag not in point.anchors and left.last == rewrites[tag]
+            if not repeats or not (left.last == continued.step or _is_equal(tag, segments, point)):
+                limits[tag] = rewrites[tag]
+    return limits
+
+
+def _is_equal(tag: bytes, segments: Sequence[Segment], point: ResumePoint) -> bool:
+    """Whether the new attempt opens with this curve, and with the value that the old ended on."""
+    new, reader = point.attempt, PointReader()
+    trained = (new.curves[key].first_time for key in point.anchors if key in new.curves)
+    if tag not in new.curves or new.curves[tag].first_time >= min(trained, default=math.inf):
+        return False
+    spans = [span for segment in segments for span in segment.spans]
+    (last,) = reader.last_below(spans, tag, math.inf, 1)
+    first = next(reader.points(new.spans_with(tag), tag), None)
+    return first is not None and math.isclose(last.value, first.value, rel_tol=1e-4)

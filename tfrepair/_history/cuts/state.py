@@ -1,18 +1,38 @@
 """A run while it is being judged: its segments, and what has been taken out of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import Literal, NamedTuple
 
 from tfrepair._base.report import Cut
 from tfrepair._format.file_names import writer_of
 from tfrepair._format.kinds import spell
 from tfrepair._history.index.blocks import Span
-from tfrepair._history.index.scan import FileScan
+from tfrepair._history.index.copies import find_copies
+from tfrepair._history.index.scan import FileScan, Stretch
 from tfrepair._history.index.segments import Segment
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.judge import Verdicts
+from tfrepair._storage.base import relative
 from tfrepair._storage.runs import Run
+
+Role = Literal["run", "attempt", "branch", "strays", "orphans"]
+
+
+class Aside(NamedTuple):
+    """A child run that values are set aside in."""
+
+    name: str
+    role: Role
+
+
+def free_asides(run: Run, role: Role) -> Iterator[Aside]:
+    """Numbered child runs, but for those that the input has. The first `strays` has no number."""
+    for number in count(1):
+        name = role if (role, number) == ("strays", 1) else f"{role}-{number}"
+        if name not in run.taken:
+            yield Aside(relative(run.name, name), role)
 
 
 class Orphans(NamedTuple):
@@ -20,14 +40,26 @@ class Orphans(NamedTuple):
 
     cut: Cut
     spans: list[Span]
+    attempt: Attempt | None = None  # that logged them
+    aside: Aside | None = None
+    why_kept: str | None = None  # why they are set aside and not dropped
+    resumed_by: Attempt | None = None
+
+
+class Turns(NamedTuple):
+    """Parts of files that were put in the order of one curve's steps."""
+
+    tag: bytes
+    segments: list[Segment]
 
 
 class RunState:
     def __init__(self, run: Run, scans: Sequence[FileScan]) -> None:
         self.run, self.scans = run, scans
+        self.copies = find_copies(scans) if len(scans) > 1 else {}
         self.segments: list[Segment] = []
         for scan in scans:
-            if scan.stretches:
+            if scan.stretches and scan not in self.copies:
                 writer = writer_of(scan.file.base_name)
                 for index, stretch in enumerate(scan.stretches):
                     self.segments.append(Segment(scan.file, writer, stretch, not index))
@@ -35,22 +67,50 @@ class RunState:
         self.attempts: list[Attempt] = []  # left empty where there is a single segment
         self.verdicts: Verdicts | None = None
         self.orphans: list[Orphans] = []
+        self.turns: list[Turns] = []
+        self._asides: dict[Role, Iterator[Aside]] = {}
+
+    @property
+    def has_clock(self) -> bool:
+        """An imported log's wall times may be made up."""
+        return self.run.source_map is None
 
     def sort(self) -> None:
         if len(self.segments) > 1:
             self.segments.sort(key=Segment.order)
 
+    def parts_of(self, segment: Segment, offsets: Sequence[int]) -> list[Segment]:
+        """New segments for an uncut one, of which all but the first begin at one of `offsets`."""
+        scan = next(scan for scan in self.scans if scan.file is segment.file)
+        whole = Stretch([span.block for span in segment.spans], segment.logged, segment.start_step)
+        parts = []
+        for index, stretch in enumerate(scan.split(whole, offsets)):
+            part = Segment(segment.file, segment.writer, stretch, segment.is_first and not index)
+            part.generation, part.clock_offset = segment.generation, segment.clock_offset
+            parts.append(part)
+        return parts
+
+    def new_aside(self, role: Role) -> Aside:
+        return next(self._asides.setdefault(role, free_asides(self.run, role)))
+
     def record_cut(
-        self, removed: Iterable[Span], step: int | None, evidence: str, reason: str
+        self,
+        removed: Iterable[Span],
+        step: int | None,
+        evidence: str,
+        reason: str,
+        attempt: Attempt | None = None,
+        aside: Aside | None = None,
+        why_kept: str | None = None,
+        resumed_by: Attempt | None = None,
     ) -> None:
         """Note what went, if anything did. `step` defaults to the lowest among it."""
         points: Counter[str] = Counter()
         steps: dict[str, tuple[int, int]] = {}
-        spans, lows = [], []
+        spans = []
         for span in removed:
             if tallies := span.tallies():
                 spans.append(span)
-                lows.append(min(tally.low for tally in tallies.values()))
                 for tag, tally in tallies.items():
                     points[spell(tag)] += tally.points
                     low, high = steps.get(spell(tag), (tally.low, tally.high))
@@ -62,18 +122,15 @@ class RunState:
         for span in spans:
             by_file.setdefault(span.block.file.name, []).append(span)
         first = min(by_file.values(), key=lambda group: group[0].block.batch.first_time)
-        offset = min(span.first_offset() for span in first if span.block is first[0].block)
-        step = min(lows) if step is None else step
-        counts = dict(sorted(points.items()))
         cut = Cut(
             first[0].block.file.name,
-            offset,
-            step,
+            min(span.first_offset() for span in first if span.block is first[0].block),
+            min(low for low, _ in steps.values()) if step is None else step,
             evidence,
-            counts,
+            dict(sorted(points.items())),
             reason,
-            None,
+            aside.name if aside else None,
             dict(sorted(steps.items())),
         )
         spans.sort(key=lambda span: span.block.batch.first_time)
-        self.orphans.append(Orphans(cut, spans))
+        self.orphans.append(Orphans(cut, spans, attempt, aside, why_kept, resumed_by))

@@ -1,6 +1,8 @@
 """The one full pass over a file: its damage, and its blocks grouped into segments."""
 
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError
@@ -38,6 +40,8 @@ class FileScan:
         self.foreign: str | None = None  # what the file is, if it is no event file
         self.records = 0
         self.end = 0  # of the last intact record
+        # Kept, so that a later plan of a growing file has the same blocks as an earlier one.
+        self._parts: dict[tuple[Block, int, int], list[Block]] = {}
 
     @property
     def has_data(self) -> bool:
@@ -86,6 +90,34 @@ class FileScan:
             budget.refund(small)
             for block in joined:
                 budget.charge(block)
+
+    def split(self, stretch: Stretch, offsets: Sequence[int]) -> list[Stretch]:
+        """The stretch in parts, of which all but the first begin with the record at an offset."""
+        parts: list[list[Block]] = [[] for _ in range(len(offsets) + 1)]
+        for block in stretch.blocks:
+            end = block.start + block.batch.size
+            first, last = bisect_right(offsets, block.start), bisect_left(offsets, end)
+            if first >= last:
+                parts[first].append(block)
+                continue
+            for index, bounds in enumerate(pairwise([block.start, *offsets[first:last], end])):
+                parts[first + index] += self._part_of(block, *bounds)
+        start_steps = [stretch.start_step] + [None] * len(offsets)
+        return [
+            Stretch(blocks, add_up(block.tallies() for block in blocks), start_step)
+            for blocks, start_step in zip(parts, start_steps, strict=True)
+            if blocks
+        ]
+
+    def _part_of(self, block: Block, start: int, end: int) -> list[Block]:
+        if (block, start, end) not in self._parts:
+            ranges = ((max(a, start), min(b, end)) for a, b in block.ranges())
+            batches = (found for a, b in ranges for found in read_batches(self.file, a, b))
+            part = [Block(self.file, at, batch) for at, batch, _ in batches]
+            if not self.file.is_untouched():
+                block.read()  # raises if these are other bytes than the first pass saw
+            self._parts[block, start, end] = part
+        return self._parts[block, start, end]
 
     def _is_foreign(self, has_records: bool) -> bool:
         self.foreign = foreign_format(self.file.read(0, min(self.file.size, 512)), has_records)

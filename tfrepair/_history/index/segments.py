@@ -26,6 +26,7 @@ class Segment:
         self.opened = self.first_time if 0 < self.first_time < math.inf else float(writer.time)
         self.clock_offset = 0.0  # added to order the segments of a host whose clock is behind
         self.generation = 0  # counts reruns
+        self.turn = 0  # if not 0, it becomes a file of its own, among those of other writers
         self._tallies: Tallies | None = stretch.tallies
 
     @property
@@ -62,6 +63,19 @@ class Segment:
         ):
             return []
         return self.remove(lambda span: split_at_steps(span, limits, since))
+
+
+def by_file(segments: Iterable[Segment]) -> list[list[Segment]]:
+    """Group segments, which are in their true order, into files in theirs."""
+    files: dict[tuple[str, int], list[Segment]] = {}
+    for segment in segments:
+        files.setdefault((segment.file.name, segment.turn), []).append(segment)
+    return [sorted(group, key=lambda segment: segment.offset) for group in files.values()]
+
+
+def in_file_order(segments: Iterable[Segment]) -> list[Segment]:
+    """The order in which a loader will meet them."""
+    return [segment for group in by_file(segments) for segment in group]
 
 
 def split_at_steps(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tfrepair._format.batch import Tally
 from tfrepair._history.jobs.launches import CurveName, Launch
-from tfrepair._history.restarts.attempts import interval_of, steps_in
+from tfrepair._history.restarts.curves import interval_of, steps_in
 
 _FLUSH_SECONDS = 120  # what a killed writer may have held back
 _CLOCK_ERROR = 300  # between two hosts

@@ -8,7 +8,7 @@ from tfrepair._format.batch import MIN_STEP, Form, Rows
 from tfrepair._format.file_names import names_in_order
 from tfrepair._format.kinds import spell
 from tfrepair._format.rewrite import VERSION, version_record
-from tfrepair._history.index.segments import Segment
+from tfrepair._history.index.segments import Segment, by_file
 from tfrepair._history.plan.stream import OutputFile, Patch
 
 _TENSOR_FORMS = 1 << Form.TENSOR | 1 << Form.SCALAR_TENSOR | 1 << Form.NO_VALUE
@@ -16,16 +16,35 @@ _MAX_LISTED = 10
 
 
 def files_of(segments: Iterable[Segment]) -> list[OutputFile]:
-    """Group segments, which are in their true order, into files in theirs."""
-    files: dict[str, OutputFile] = {}
-    for segment in segments:
-        if segment.file.name not in files:
-            files[segment.file.name] = OutputFile(segment.file, [])
-        files[segment.file.name].segments.append(segment)
-    for file in files.values():
-        if len(file.segments) > 1:
-            file.segments.sort(key=lambda segment: segment.offset)
-    return list(files.values())
+    return [OutputFile(group[0].file, group) for group in by_file(segments)]
+
+
+def make_loadable(files: list[OutputFile], run: str, is_rearranged: bool) -> list[Finding]:
+    """Mend one run's files, and report what was wrong with them."""
+    findings = list(_order_files(files, run, is_rearranged))
+    for file in files:
+        findings += _settle_version(file, run)
+    findings += _drop_harmful_starts(files, run)
+    for file in files:
+        findings += _respell_tags(file, run)
+    return findings
+
+
+def name_in_order(files: Sequence[OutputFile]) -> None:
+    for file, name in zip(files, names_in_order([file.name for file in files]), strict=True):
+        file.name = name
+
+
+def declare_versions(files: Iterable[OutputFile]) -> None:
+    """For files that were laid out anew from those of a plan, which has the findings."""
+    for file in files:
+        _declare_version(file)
+
+
+def respell_tags(files: Iterable[OutputFile]) -> None:
+    """For files whose tags the run's own findings have reported already."""
+    for file in files:
+        _mark_bad_tags(file)
 
 
 def _about(file: OutputFile, run: str, id: str, message: str, **details: int | str) -> Finding:
@@ -33,13 +52,14 @@ def _about(file: OutputFile, run: str, id: str, message: str, **details: int | s
     return finding(id, message, path=source.path, run=run, file=source.name, **details)  # type: ignore[arg-type]
 
 
-def order_files(files: list[OutputFile], run: str, is_cut: bool) -> Iterator[Finding]:
+def _order_files(files: list[OutputFile], run: str, is_rearranged: bool) -> Iterator[Finding]:
     """Make the names sort in the true order, unless the run is fine as it is."""
     by_name = sorted(files, key=lambda file: file.name)
     has_namesakes = len({file.name for file in files}) < len(files)  # from several folders
     if by_name == files and not has_namesakes:
         return
-    matters = _steps_back(by_name) > _steps_back(files)
+    took_turns = any(file.segments[0].turn for file in files)  # that has a finding of its own
+    matters = not took_turns and _steps_back(by_name) > _steps_back(files)
     if matters:
         moved = [named for named, true in zip(by_name, files, strict=True) if named is not true]
         message = (
@@ -47,9 +67,8 @@ def order_files(files: list[OutputFile], run: str, is_cut: bool) -> Iterator[Fin
             "so loaders show their steps out of order; repair renames them"
         )
         yield _about(moved[0], run, "file-order", message, count=len(moved))
-    if matters or is_cut or has_namesakes:
-        for file, name in zip(files, names_in_order([file.name for file in files]), strict=True):
-            file.name = name
+    if matters or is_rearranged or has_namesakes or took_turns:
+        name_in_order(files)
     else:
         files[:] = by_name
 
@@ -72,8 +91,11 @@ def _drop_first_record(segment: Segment, index: int) -> None:
     segment.remove(lambda span: span.split_rows(_first_row), [index])
 
 
-def settle_version(file: OutputFile, run: str) -> Iterator[Finding]:
-    """Without version 2, the Python loaders purge whenever a step goes down, on any axis."""
+def _declare_version(file: OutputFile) -> bool:
+    """Have it begin with version 2, and say whether its source lacked that.
+
+    Without it, the Python loaders purge whenever a step goes down, on any axis.
+    """
     wrong = [
         segment
         for segment in file.segments
@@ -85,7 +107,11 @@ def settle_version(file: OutputFile, run: str) -> Iterator[Finding]:
         file.header = version_record(first.first_time)
     for segment in wrong:
         _drop_first_record(segment, 0)
-    if wrong or (file.header and first.is_first):
+    return bool(wrong or (file.header and first.is_first))
+
+
+def _settle_version(file: OutputFile, run: str) -> Iterator[Finding]:
+    if _declare_version(file):
         message = (
             f"it does not declare {VERSION.decode()}, so the Python loaders may drop good points; "
             "repair adds that"
@@ -93,7 +119,7 @@ def settle_version(file: OutputFile, run: str) -> Iterator[Finding]:
         yield _about(file, run, "missing-version", message)
 
 
-def drop_harmful_starts(files: Sequence[OutputFile], run: str) -> Iterator[Finding]:
+def _drop_harmful_starts(files: Sequence[OutputFile], run: str) -> Iterator[Finding]:
     """Play the Python loaders' purge over what survives.
 
     One of them obeys every START, but spares tensors and graphs. The other spares nothing, but
@@ -130,17 +156,21 @@ def drop_harmful_starts(files: Sequence[OutputFile], run: str) -> Iterator[Findi
             yield _about(file, run, "harmful-start", message, offset=offset, count=len(harmful))
 
 
-def respell_tags(file: OutputFile, run: str) -> Iterator[Finding]:
+def _mark_bad_tags(file: OutputFile) -> dict[bytes, int]:
+    """Have the tags that are not UTF-8 spelled anew, and count their values."""
     bad: dict[bytes, int] = {}
     for segment in file.segments:
         for tag, tally in segment.logged.items():
             if not tag.isascii() and spell(tag).encode() != tag:
                 bad[tag] = bad.get(tag, 0) + tally.points
-    if not bad:
-        return
-    for span in file.spans:
+    for span in file.spans if bad else ():
         if present := frozenset(bad.keys() & span.tallies().keys()):
             file.patches[span] = Patch(respell=present)
+    return bad
+
+
+def _respell_tags(file: OutputFile, run: str) -> Iterator[Finding]:
+    bad = _mark_bad_tags(file)
     tags = list(bad)
     cure = "which stops the loaders; repair spells the bad bytes as \\xNN"
     for tag in tags[:_MAX_LISTED]:

@@ -1,12 +1,13 @@
 """The surviving data of a run, which every command reads in the same form."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from tfrepair._format.batch import Tallies, add_up
 from tfrepair._format.kinds import spell
 from tfrepair._format.rewrite import edit_values, with_tag
 from tfrepair._format.scanner import frame, payload_at, scan_whole
+from tfrepair._history.cuts.state import Role
 from tfrepair._history.index.blocks import Span
 from tfrepair._history.index.segments import Segment
 from tfrepair._storage.base import StoredFile
@@ -104,11 +105,11 @@ class OutputFile:
 
 
 class OutputRun(NamedTuple):
-    """A run of the repaired log: the run itself, or an `attempt-N` that was split off it."""
+    """A run of the repaired log: the run itself, or a child run that was set aside from it."""
 
     name: str
     files: list[OutputFile]  # in the order in which loaders will read them
-    role: Literal["run", "attempt", "branch", "strays", "orphans"] = "run"
+    role: Role = "run"
 
     def tallies(self) -> Tallies:
         """What survives, by its tag in the input. `kind_of` works on these."""

@@ -1,14 +1,31 @@
-"""Decides whether each attempt began from scratch or a checkpoint. It reads only summaries."""
+"""Gives each attempt its verdict, and so sorts a run's attempts into histories."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from tfrepair._format.batch import Tallies, Tally
-from tfrepair._history.restarts.attempts import Attempt, Rhythm, interval_of, longest
-from tfrepair._history.restarts.lineage import Beginning, Orphaning, trace
+from tfrepair._format.batch import Tallies
+from tfrepair._history.restarts import thresholds as limit
+from tfrepair._history.restarts.attempts import Attempt
+from tfrepair._history.restarts.curves import LoggingIntervals, interval_of, scalars_in, steps_in
+from tfrepair._history.restarts.evidence import Evidence, decide, weigh
+from tfrepair._history.restarts.history import History, Parent, ResumePoint
 from tfrepair._history.restarts.roles import Stage, training_stages
 
-_RECENT_HISTORIES = 8  # how far back a job may return after false starts
+_NO_EVIDENCE = Evidence((), (), False, None, {})
+_SPLIT_VOTE = "its curves disagree on whether this is a resume"
+_TWO_PARENTS = "the checkpoint may be that of another history"
+_CONCURRENT = "the two attempts ran at the same time"
+_UNREAD = "a launch whose steps could not be followed came between"
+_NO_DATA = "the new attempt has logged nothing yet"
+
+
+class Ruling(NamedTuple):
+    """The verdict on one attempt, with what it rests on."""
+
+    verdict: Literal["first", "resume", "rerun", "side"]
+    evidence: Evidence = _NO_EVIDENCE
+    is_sure: bool = True
+    step: int | None = None  # at which a resume takes up the main curve
 
 
 class Rerun(NamedTuple):
@@ -18,188 +35,320 @@ class Rerun(NamedTuple):
 
 
 class Verdicts(NamedTuple):
-    orphanings: list[Orphaning]
+    rulings: dict[Attempt, Ruling]
+    histories: list[History]
     reruns: list[Rerun]
-    generations: dict[Attempt, int]
+    generations: dict[Attempt, int]  # the attempts of one generation share a run
     current: int  # the generation that stays in the run
     resets: dict[Attempt, set[bytes]]  # counters that started over while the job carried on
-    beginnings: list[Beginning]
 
 
-class _History:
-    """The attempts of one stage since it last started from scratch."""
-
-    def __init__(self, generation: int, rhythm: Rhythm) -> None:
-        self.generation, self.rhythm = generation, rhythm
-        self.beginnings: list[Beginning] = []
-        self.origins: dict[bytes, int] = {}
-        self.furthest: Tallies = {}
-        self.fullest: Attempt | None = None
-
-    def add(self, beginning: Beginning) -> None:
-        attempt = beginning.attempt
-        self.beginnings.append(beginning)
-        for tag, curve in attempt.curves.items():
-            self.origins[tag] = min(curve.first, self.origins.get(tag, curve.first))
-            if curve.last >= self.furthest.get(tag, curve).last:
-                self.furthest[tag] = curve
-        if self.fullest is None or attempt.points > self.fullest.points:
-            self.fullest = attempt
-
-    def starts_over(self, tag: bytes, curve: Tally) -> bool:
-        interval = self.rhythm.interval(tag, self.furthest[tag])
-        if curve.first < self.origins[tag] + max(interval, 1):
-            return True
-        own = interval_of(curve)
-        return bool(own and interval) and own != interval and curve.first <= own
-
-    def beginning_of(self, new: Attempt) -> Beginning:
-        """Where `new` takes this history up. It has no anchors if nothing carries on."""
-        assert self.fullest
-        known = {tag: curve for tag, curve in new.curves.items() if tag in self.origins}
-        carrying = {tag: curve for tag, curve in known.items() if not self.starts_over(tag, curve)}
-        leading = [tag for tag in self.fullest.leading if tag in known]
-        borne_out = [tag for tag in leading if self._bears_out_start(new, tag)]
-        keys = [tag for tag in leading if tag in carrying or tag in borne_out] or longest(carrying)
-        borne_out = borne_out or [tag for tag in keys if self._bears_out_start(new, tag)]
-        anchors = {tag: known[tag].first for tag in keys}
-        if borne_out and new.start_step:
-            anchors |= dict.fromkeys(borne_out, new.start_step)
-        rewrites = {tag: curve.first for tag, curve in carrying.items()} | anchors
-        if borne_out and new.start_step:
-            # Validation at the restored step repeats that step, but does not redo it.
-            anchors |= {
-                tag: step + 1 for tag, step in anchors.items() if step == new.start_step - 1
-            }
-        return Beginning(new, anchors, rewrites, by_start=bool(borne_out))
-
-    def _bears_out_start(self, new: Attempt, tag: bytes) -> bool:
-        start, curve = new.start_step, new.curves[tag]
-        if not start or start <= self.origins[tag]:
-            return False
-        return start <= curve.first <= start + 3 * self.rhythm.interval(tag, curve)
-
-    def beginning_at_start(self, new: Attempt, start: int, unsaved: set[bytes]) -> Beginning:
-        """For an attempt with a START and no data yet, which cannot show what axis that is on.
-
-        So every curve that could be on it is an anchor, and the one that keeps most decides.
-        """
-        plausible = (tag for tag, curve in self.furthest.items() if start <= 4 * curve.last)
-        anchors = {
-            tag: start for tag in plausible if self.origins[tag] < start and tag not in unsaved
-        }
-        # On its own it is not enough to undo a checkpoint that the job has already resumed from.
-        resumed_at = self.beginnings[-1].anchors
-        is_rollback = bool(resumed_at) and all(
-            start < resumed_at.get(t, start + 1) for t in anchors
-        )
-        return Beginning(new, {} if is_rollback else anchors, {}, by_start=True)
-
-    def could_lead_to(self, beginning: Beginning) -> bool:
-        """False only if there was no time to get to where it begins."""
-        latest, opened = self.beginnings[-1].attempt.curves, beginning.attempt.opened
-        return any(
-            self.rhythm.had_time(tag, curve, step, opened)
-            for tag, step in beginning.anchors.items()
-            for curve in (self.furthest[tag], latest.get(tag))
-            if curve
-        )
-
-    def covers(self, beginning: Beginning) -> bool:
-        return bool(beginning.anchors) and not any(
-            self.rhythm.falls_short(tag, self.furthest[tag], step)
-            for tag, step in beginning.anchors.items()
-        )
+def judge(
+    attempts: Sequence[Attempt], intervals: LoggingIntervals, one_writer: bool, has_clock: bool
+) -> Verdicts:
+    """`attempts` are in their true order. With `one_writer`, none is a side process."""
+    return _Judge(attempts, intervals, one_writer, has_clock).verdicts()
 
 
 class _Judge:
-    def __init__(self, attempts: Sequence[Attempt], rhythm: Rhythm, one_writer: bool) -> None:
-        self.attempts, self.rhythm, self.one_writer = attempts, rhythm, one_writer
+    def __init__(
+        self,
+        attempts: Sequence[Attempt],
+        intervals: LoggingIntervals,
+        one_writer: bool,
+        has_clock: bool,
+    ) -> None:
+        self.attempts, self.intervals = attempts, intervals
+        self.one_writer, self.has_clock = one_writer, has_clock
         stages = training_stages(attempts, one_writer)
         self.stage_of = {attempt: stage for stage in stages for attempt in stage.attempts}
-        self.histories: dict[Stage, list[_History]] = {stage: [] for stage in stages}
+        self.main = next((stage for stage in stages if stage.is_main), None)
+        self.histories: dict[Stage | None, list[History]] = {}  # the latest last
         self.generation = self.generations_used = 0
+        self.reached: Tallies = {}  # by the generation, in all of its stages
+        self.rulings: dict[Attempt, Ruling] = {}
         self.generations: dict[Attempt, int] = {}
         self.reruns: list[Rerun] = []
         self.resets: dict[Attempt, set[bytes]] = {}
         self.unsaved: set[bytes] = set()  # counters seen to start over while the job carried on
-        self.waiting: tuple[_History, Beginning] | None = None  # a START with no data yet
-        self.latest: _History | None = None
+        self.latest: History | None = None
+        self.stillborn: tuple[History, Evidence] | None = None  # one step from scratch, so far
+        self.unread: Attempt | None = None  # the latest whose steps go back for no known reason
+        self.silent: Attempt | None = None  # a START with no data yet
 
     def verdicts(self) -> Verdicts:
         for attempt in self.attempts:
-            if attempt in self.stage_of:
+            if attempt.treatment:
+                self._obey(attempt)
+            elif attempt in self.stage_of:
                 self._place(attempt, self.stage_of[attempt])
-            elif attempt.start_step and self.latest and not attempt.has_begun:
-                beginning = self.latest.beginning_at_start(
-                    attempt, attempt.start_step, self.unsaved
-                )
-                self.waiting = (self.latest, beginning) if beginning.anchors else None
-            self.generations[attempt] = self.generation
-        if self.waiting:
-            self.waiting[0].add(self.waiting[1])
-
+            elif attempt.start_step and not attempt.has_begun:
+                self.silent = attempt
+            if attempt not in self.rulings and attempt.goes_back:
+                self.unread = attempt
+            self.generations.setdefault(attempt, self.generation)
+        if self.silent and self.latest:
+            self._believe_start(self.silent, self.latest)
+        for attempt in self.attempts:
+            attempt.is_side = self.rulings.setdefault(attempt, Ruling("side")).verdict == "side"
+        self._keep_sides_with_their_trainers()
         histories = [history for stage in self.histories.values() for history in stage]
-        beginnings = [beginning for history in histories for beginning in history.beginnings]
-        trainers = {beginning.attempt for beginning in beginnings}
-        sides = [a for a in self.attempts if a.curves and a not in trainers]
-        # With a new writer for every step, a step that repeats shows nothing.
-        telling = [h for h in histories if self.one_writer or (h.fullest and h.fullest.steps > 1)]
-        orphanings = [o for h in telling for o in trace(h.beginnings, sides, self.rhythm)]
-        orphanings.sort(key=lambda orphaning: orphaning.old.opened)
+        current = self._outlasting(histories)
         return Verdicts(
-            orphanings, self.reruns, self.generations, self.generation, self.resets, beginnings
+            self.rulings, histories, self.reruns, self.generations, current, self.resets
         )
 
     def _place(self, new: Attempt, stage: Stage) -> None:
-        histories = self.histories[stage]
-        history = histories[-1] if histories else None
-        if history is None or history.generation != self.generation:
-            return self._begin(new, stage)
-        beginning = history.beginning_of(new)
-        if not beginning.anchors:
-            return self._start_over(new, stage, history)
+        histories = self.histories.get(stage, [])
+        if not histories:
+            return self._begin_stage(new, stage)
+        history = histories[-1]
+        evidence = weigh(history, new, self.has_clock)
+        resumes, is_sure = decide(evidence)
+        if self._continues_stillborn(new, stage):
+            return None
+        if not resumes:
+            return self._start_over(new, stage, history, evidence, is_sure)
+        point = self._resume_point(history, new, evidence, None if is_sure else _SPLIT_VOTE)
+        if self._only_looks_back(history, point):
+            return None
+        history, point, parent = self._choose_parent(histories, point)
+        return self._resume(stage, history, point, parent, evidence)
+
+    # --- Resumes ---
+
+    def _resume_point(
+        self, history: History, new: Attempt, evidence: Evidence, doubt: str | None
+    ) -> ResumePoint:
+        firsts, start = evidence.firsts, new.start_step
+        anchors = _anchors(history, new, evidence)
+        keys = list(anchors)
         if self.one_writer:  # its one axis shows the checkpoint better than any one curve
-            step = min(beginning.rewrites.values())
-            beginning = beginning._replace(anchors=dict.fromkeys(beginning.anchors, step))
-        if not history.could_lead_to(beginning):
-            # Someone launched the job without its resume flag, killed it, and launched it again.
-            for older in reversed(histories[-_RECENT_HISTORIES:-1]):
-                if older.covers(returning := older.beginning_of(new)):
-                    histories.remove(older)
-                    histories.append(older)
-                    history, beginning, self.generation = older, returning, older.generation
-                    break
-        known = (tag for tag in new.curves if tag in history.origins)
-        self.resets[new] = {tag for tag in known if tag not in beginning.rewrites}
+            return ResumePoint(
+                new, dict.fromkeys(anchors, min(firsts.values())), firsts, True, doubt
+            )
+        if evidence.start and start:
+            reach = {tag: limit.START_REACH * max(history.interval(tag), 1) for tag in keys}
+            named = [tag for tag in keys if start - 1 <= anchors[tag] <= start + reach[tag]]
+            if named:
+                return ResumePoint(new, dict.fromkeys(named, start), firsts, True, doubt)
+        return ResumePoint(new, anchors, firsts, False, doubt)
+
+    def _only_looks_back(self, history: History, point: ResumePoint) -> bool:
+        """A single step is an evaluation if it repeats the last, or came with no training."""
+        if point.attempt.steps > 1 or point.is_exact:
+            return False
+        latest = history.points[-1].attempt
+        tag, step = point.step_on(latest) or (None, 0)
+        if tag is None or step > latest.curves[tag].last:
+            return False
+        is_untrained = self.has_clock and history.logged_untrained(point.attempt, tag)
+        return step == latest.curves[tag].last or is_untrained
+
+    def _choose_parent(
+        self, histories: list[History], point: ResumePoint
+    ) -> tuple[History, ResumePoint, ResumePoint]:
+        history = histories[-1]
+        parent = history.parent_of(point)
+        for older in reversed(histories[-limit.RECENT : -1]):
+            rival = self._parent_in(older, point)
+            if rival and parent:
+                return history, point._replace(doubt=point.doubt or _TWO_PARENTS), parent.point
+            if rival:  # someone launched the job without its resume flag, and then with it
+                return older, point, rival.point
+        return history, point, parent.point if parent else history.nearest_to(point)
+
+    def _parent_in(self, history: History, point: ResumePoint) -> Parent | None:
+        known = [tag for tag in point.anchors if tag in history.origins]
+        if not known or point.anchors[known[0]] <= history.origin(known[0]):
+            return None
+        parent = history.parent_of(point)
+        return parent if parent and parent.is_shown else None
+
+    def _resume(
+        self,
+        stage: Stage | None,
+        history: History,
+        point: ResumePoint,
+        parent: ResumePoint,
+        evidence: Evidence,
+    ) -> None:
+        new = point.attempt
+        if self.has_clock and not new.treatment and new.ran_while(parent.attempt):
+            point = point._replace(doubt=point.doubt or _CONCURRENT)
+        if self.unread and not point.anchors.keys().isdisjoint(self.unread.tags):
+            point = point._replace(doubt=point.doubt or _UNREAD)
+        self.resets[new] = {t for t in new.curves if t in history.origins} - point.rewrites.keys()
         self.unsaved |= self.resets[new].intersection(new.leading)
-        history.add(beginning)
-        self.latest, self.waiting = history, None
+        step = next(iter(point.anchors.values()))
+        self.rulings[new] = Ruling("resume", evidence, point.doubt is None, step)
+        history.add(point, parent)
+        self._make_latest(stage, history)
+
+    def _believe_start(self, new: Attempt, history: History) -> None:
+        """A START with no data cannot show its axis, so the curve that it cuts least decides."""
+        start = new.start_step or 0
+        curves = scalars_in(history.furthest)
+        fits = (t for t, c in curves.items() if history.origin(t) < start <= 4 * c.last)
+        tags = sorted(set(fits) - self.unsaved, key=lambda tag: (curves[tag].last, tag))
+        point = ResumePoint(new, dict.fromkeys(tags, start), {}, True, _NO_DATA)
+        if tags and (parent := history.parent_of(point)):
+            history.add(point, parent.point)
+            self.rulings[new] = Ruling("resume", _NO_EVIDENCE._replace(start=True), False, start)
+
+    # --- New histories ---
+
+    def _begin_stage(self, new: Attempt, stage: Stage) -> None:
+        """New tags after the training are more of the same job, unless some curves collide."""
+        colliding = [
+            tag
+            for tag, curve in scalars_in(new.curves).items()
+            if tag in self.reached
+            and curve.first < self.reached[tag].last
+            and steps_in(curve) > limit.MAX_STRAYS
+            and steps_in(self.reached[tag]) > 1
+        ]
+        if colliding:
+            self._rerun(new, stage, _NO_EVIDENCE._replace(start_over=tuple(colliding)), True)
+        else:
+            self.rulings[new] = Ruling("first")
+            self._make_latest(stage, History(new, self.generation, self.intervals))
+
+    def _start_over(
+        self, new: Attempt, stage: Stage, history: History, evidence: Evidence, is_sure: bool
+    ) -> None:
+        self.silent = None
+        if self.one_writer:
+            return self._start_over_in_table(new, stage, history, evidence)
+        if not evidence.start_over or self.unsaved.issuperset(new.curves):
+            return None
+        if new.steps == 1:  # a test of the model, or one more crash, unless the next goes on
+            self.stillborn = History(new, self.generation, self.intervals), evidence
+        elif len(history.points) == 1 == history.fullest.steps:  # nothing to call a history
+            del self.rulings[self.histories[stage].pop().fullest]
+            self.reached.clear()
+            self._begin_stage(new, stage)
+        elif history.generation != self.generation:
+            self._begin_stage(new, stage)
+        else:
+            self._rerun(new, stage, evidence, is_sure)
         return None
 
-    def _start_over(self, new: Attempt, stage: Stage, history: _History) -> None:
-        assert history.fullest
-        self.latest = self.waiting = None
-        tags = [tag for tag in history.fullest.leading if tag in new.curves]
-        is_rerun = stage.can_rerun
-        # A single step could be a test of the model, or one more crash in a loop of them.
-        too_short = new.steps == 1 and (new is stage.attempts[-1] or history.fullest.steps == 1)
-        if self.one_writer:
-            # If every column has changed, the shared axis still tells.
-            begins = min(curve.first for curve in new.curves.values())
-            is_rerun = bool(tags) or begins <= min(history.origins.values())
-        elif not tags or too_short or self.unsaved.issuperset(new.curves):
+    def _start_over_in_table(
+        self, new: Attempt, stage: Stage, history: History, evidence: Evidence
+    ) -> None:
+        """If every column has changed, the shared axis still tells."""
+        begins = min(curve.first for curve in new.curves.values())
+        if evidence.start_over or begins <= min(map(history.origin, history.origins)):
+            self._rerun(new, stage, evidence, True)
+        else:
+            self._begin_stage(new, stage)
+
+    def _continues_stillborn(self, new: Attempt, stage: Stage) -> bool:
+        """A launch of one step began a history after all, if the next begins right after it."""
+        if not self.stillborn:
+            return False
+        history, began = self.stillborn
+        evidence = weigh(history, new, self.has_clock)
+        if not decide(evidence).resumes:
+            return False
+        point = self._resume_point(history, new, evidence, None)
+        parent = history.parent_of(point)
+        if not parent or not parent.is_shown:
+            return False
+        self._rerun(history.fullest, stage, began, True)
+        history = self.histories[stage][-1]
+        self._resume(stage, history, point, history.points[0], evidence)
+        return True
+
+    def _rerun(self, new: Attempt, stage: Stage | None, evidence: Evidence, is_sure: bool) -> None:
+        tag = next(iter((*evidence.start_over, *new.leading)))
+        self.reruns.append(Rerun(new, tag, self.generation))
+        self.generations_used += 1
+        self.generations[new] = self.generations_used
+        self.rulings[new] = Ruling("rerun", evidence, is_sure)
+        self._make_latest(stage, History(new, self.generations_used, self.intervals))
+
+    def _make_latest(self, stage: Stage | None, history: History) -> None:
+        histories = self.histories.setdefault(stage, [])
+        if not histories or histories[-1] is not history:
+            histories[:] = [*(each for each in histories if each is not history), history]
+        if history.generation != self.generation:
+            self.generation, self.reached = history.generation, dict(history.furthest)
+        self.reached.update(history.points[-1].attempt.curves)
+        self.latest, self.stillborn, self.silent = history, None, None
+
+    # --- A person's word ---
+
+    def _obey(self, new: Attempt) -> None:
+        assert new.treatment
+        verdict, checkpoint = new.treatment
+        history = self.latest
+        if verdict == "side" or (not history and not new.curves):
             return
-        if is_rerun:
-            self.reruns.append(Rerun(new, (tags or new.leading)[0], self.generation))
-            self.generation = self.generations_used = self.generations_used + 1
-        self._begin(new, stage)
+        stage = next((s for s, each in self.histories.items() if each[-1] is history), self.main)
+        if not history:
+            self.rulings[new] = Ruling("first")
+            self._make_latest(stage, History(new, self.generation, self.intervals))
+            return
+        evidence = weigh(history, new, self.has_clock)
+        if verdict == "resume":
+            main = history.fullest.leading[0]
+            point = ResumePoint(new, {main: checkpoint + 1}, evidence.firsts, True)
+            history, point, parent = self._choose_parent(self.histories[stage], point)
+            self._resume(stage, history, point._replace(doubt=None), parent, evidence)
+        elif new.curves:
+            self._rerun(new, stage, evidence, True)
 
-    def _begin(self, new: Attempt, stage: Stage) -> None:
-        self.latest, self.waiting = _History(self.generation, self.rhythm), None
-        self.latest.add(Beginning(new, {}, {}, by_start=False))
-        self.histories[stage].append(self.latest)
+    # --- Who shares a run ---
+
+    def _keep_sides_with_their_trainers(self) -> None:
+        """A launch may open a writer for its config just before the one that it trains with."""
+        trainer: Attempt | None = None
+        for attempt in reversed(self.attempts):
+            if not attempt.is_side:
+                trainer = attempt
+            elif trainer and _launched_together(attempt, trainer):
+                self.generations[attempt] = self.generations[trainer]
+
+    def _outlasting(self, histories: list[History]) -> int:
+        """Of jobs that shared a folder at the same time, the one that ended last keeps it."""
+        if not self.latest:
+            return self.generation
+        last = self.latest.points[-1].attempt
+        ends = {history.points[-1].attempt: history.generation for history in histories}
+        beside = (
+            a for a in ends if a.closed > last.closed and self.has_clock and last.ran_while(a)
+        )
+        return ends[max(beside, key=lambda attempt: attempt.closed, default=last)]
 
 
-def judge(attempts: Sequence[Attempt], rhythm: Rhythm, one_writer: bool) -> Verdicts:
-    return _Judge(attempts, rhythm, one_writer).verdicts()
+def _anchors(history: History, new: Attempt, evidence: Evidence) -> dict[bytes, int]:
+    """The first steps of the curves that show the checkpoint best: long, prompt and on one axis.
+
+    Of several axes, that with most curves counts. A tie goes to the one whose interval has held,
+    then to the lower numbers, since a count of samples changes with the batch size.
+    """
+    firsts = {tag: evidence.firsts[tag] for tag in evidence.carry_on[: limit.RECENT]}
+    sizes = {
+        tag: steps_in(history.fullest.curves.get(tag, history.furthest[tag])) for tag in firsts
+    }
+    long = [tag for tag in firsts if 3 * sizes[tag] >= max(sizes.values())]
+
+    reach = {tag: max(history.interval(tag), 1) for tag in long}
+
+    def merit(tag: bytes) -> tuple[int, bool, int, int]:
+        on_axis = sum(0 <= firsts[each] - firsts[tag] <= 3 * reach[each] for each in long)
+        has_held = interval_of(new.curves[tag]) in (0, history.interval(tag))
+        return on_axis, has_held, sizes[tag] * 3 // max(sizes.values()), -firsts[tag]
+
+    first = firsts[max(long, key=merit)]
+    return {tag: firsts[tag] for tag in long if 0 <= firsts[tag] - first < reach[tag]}
+
+
+def _launched_together(side: Attempt, trainer: Attempt) -> bool:
+    first, second = side.first_segment.writer, trainer.first_segment.writer
+    if first.process and first.process == second.process and not side.curves:
+        return first.counter < second.counter
+    began = side.first_segment.first_value_time + side.first_segment.clock_offset
+    return trainer.opened - side.opened < limit.RANK_START_SPREAD and trainer.opened <= began

@@ -3,10 +3,9 @@
 from collections import deque
 from collections.abc import Sequence
 
-from tfrepair._history.restarts.attempts import Attempt, interval_of, seconds_per_step
-
-_RECENT_STAGES = 16  # how many a new attempt is tried against, besides the largest
-_MIN_LATER_STAGE_STEPS = 10
+from tfrepair._history.restarts import thresholds as limit
+from tfrepair._history.restarts.attempts import Attempt
+from tfrepair._history.restarts.curves import interval_of, scalars_in, seconds_per_step
 
 
 class Stage:
@@ -14,17 +13,21 @@ class Stage:
 
     def __init__(self, first: Attempt) -> None:
         self.attempts = [first]
-        self.fullest = first
+        self.fullest, self.scalars = first, scalars_in(first.curves)
         self.steps = first.steps
-        self.can_rerun = True
+        self.is_main = False
 
     def admits(self, new: Attempt) -> bool:
-        model = self.fullest
-        shared = sum(tag in model.curves for tag in new.curves)
-        if 2 * shared <= min(len(model.curves), len(new.curves)):
+        model, scalars = self.fullest, scalars_in(new.curves)
+        shared = sum(tag in self.scalars for tag in scalars)
+        if new.steps > 1 and new.writes_most(model.leading) and model.writes_most(new.leading):
+            return True
+        if 2 * shared <= min(len(self.scalars), len(scalars)):
             return False
         if new.steps == 1 and not new.start_step:
-            return all(tag in new.curves for tag in model.leading)
+            return (model.leading[0] in new.curves and new.tags <= model.tags) or all(
+                tag in new.curves for tag in model.leading
+            )
         return new.writes_most(model.leading) or self._resumes_by_start(new)
 
     def _resumes_by_start(self, new: Attempt) -> bool:
@@ -34,22 +37,22 @@ class Stage:
             return False
         late = new.curves[tag].first - new.start_step
         is_midway = new.start_step > self.attempts[0].curves.get(tag, model.curves[tag]).first
-        return is_midway and 0 <= late <= 3 * interval_of(model.curves[tag])
+        return is_midway and 0 <= late <= limit.START_REACH * interval_of(model.curves[tag])
 
     def add(self, new: Attempt) -> None:
         self.attempts.append(new)
         self.steps += new.steps
         if new.points > self.fullest.points:
-            self.fullest = new
+            self.fullest, self.scalars = new, scalars_in(new.curves)
 
 
 def training_stages(attempts: Sequence[Attempt], one_writer: bool) -> list[Stage]:
     """The stages whose curves are evidence. The attempts of all others are side processes."""
     stages: list[Stage] = []
-    recent: deque[Stage] = deque(maxlen=_RECENT_STAGES)
+    recent: deque[Stage] = deque(maxlen=limit.RECENT)
     largest: Stage | None = None
     for attempt in attempts:
-        if not attempt.curves:
+        if not attempt.curves or attempt.treatment:
             continue
         candidates = sorted((largest, *recent) if largest else (), key=lambda s: -s.fullest.points)
         stage = next((stage for stage in candidates if one_writer or stage.admits(attempt)), None)
@@ -66,6 +69,7 @@ def training_stages(attempts: Sequence[Attempt], one_writer: bool) -> list[Stage
     # An evaluation can log as much as the training did, but it cannot come first.
     most = max(stage.steps for stage in stages)
     main = next(stage for stage in stages if 4 * stage.steps >= most)
+    main.is_main = True
     return [stage for stage in stages if _is_training(stage, main, stage is largest)]
 
 
@@ -75,8 +79,8 @@ def _is_training(stage: Stage, main: Stage, is_largest: bool) -> bool:
     if stage.attempts[0].opened < main.attempts[-1].closed and not is_largest:
         return False
     # An evaluation of old checkpoints is short, or races through the steps.
-    stage.can_rerun = False
-    return stage.fullest.steps >= _MIN_LATER_STAGE_STEPS and 4 * _pace(stage) >= _pace(main)
+    is_slow = limit.EVALUATION_SPEEDUP * _pace(stage) >= _pace(main)
+    return stage.fullest.steps >= limit.MIN_STAGE_STEPS and is_slow
 
 
 def _pace(stage: Stage) -> float:

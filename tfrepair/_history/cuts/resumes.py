@@ -1,0 +1,123 @@
+"""Applies the decisions on one run's histories: drops plain tails, and sets all else aside."""
+
+import math
+from collections.abc import Iterator
+
+from tfrepair._base.words import quoted
+from tfrepair._format.batch import MIN_STEP
+from tfrepair._format.kinds import spell
+from tfrepair._history.cuts.carry import Carry
+from tfrepair._history.cuts.locate import Removed, remove_after, remove_training
+from tfrepair._history.cuts.state import Aside, RunState
+from tfrepair._history.index.blocks import tally_spans
+from tfrepair._history.restarts.attempts import Attempt
+from tfrepair._history.restarts.history import History, ResumePoint
+from tfrepair._history.restarts.lineage import CutDecision, Line, trace
+from tfrepair._history.restarts.tails import repeats_its_checkpoint, why_not_plain
+
+_OFF_THE_LINE = "they are a branch of the training, not a tail"
+
+
+class HistoryCutter:
+    def __init__(self, state: RunState, history: History, keeps_branches: bool) -> None:
+        self.state, self.history, self.keeps_branches = state, history, keeps_branches
+        self.branches: dict[Line, Aside] = {}
+        self.carries: list[Carry] = []
+
+    def cut(self) -> list[Carry]:
+        for decision in trace(self.history):
+            old, exit, branch = decision
+            if exit and not branch and repeats_its_checkpoint(self.history, old, exit):
+                continue
+            found = [remove_after(r, exit) if exit else remove_training(r) for r in old.ranks]
+            self._record(decision, found)
+        return self.carries
+
+    def _record(self, decision: CutDecision, found: list[tuple[Removed, float]]) -> None:
+        old, exit, branch = decision
+        tail = tally_spans([span for removed, _ in found for span in removed])
+        if not tail:
+            return
+        why_kept: str | None = _OFF_THE_LINE
+        if exit and not branch:
+            why_kept = why_not_plain(self.history, old, exit, tail)
+        if not self.keeps_branches:
+            why_kept = None
+        aside = self._aside_for(branch) if why_kept else None
+        new = exit.point if exit else self.history.points[-1]
+        step, evidence, reason = _explain(old, new) if exit else _explain_dead_end(old)
+        for rank, (removed, time) in zip(old.ranks, found, strict=True):
+            self.state.record_cut(
+                removed, step, evidence, reason, old, aside, why_kept, new.attempt
+            )
+            if time < math.inf:
+                since = MIN_STEP if step is None else step
+                segments = rank[0], new.attempt.first_segment
+                self.carries.append(Carry(self.state.run.name, *segments, time, since, why_kept))
+
+    def _aside_for(self, branch: Line | None) -> Aside:
+        if branch is None:
+            return self.state.new_aside("branch")
+        if branch not in self.branches:
+            self.branches[branch] = self.state.new_aside("branch")
+        return self.branches[branch]
+
+
+def _explain(old: Attempt, new: ResumePoint) -> tuple[int, str, str]:
+    tag, step = new.step_on(old) or next(iter(new.anchors.items()))
+    reached = old.curves[tag].last if tag in old.curves else step - 1
+    after = f", after reaching step {reached:,}" if tag in old.curves else ""
+    if new.attempt.treatment:
+        return step, "treated", f"you said that the job resumed after step {step - 1:,}{after}"
+    if new.is_exact and new.attempt.start_step == step:
+        return step, "start", f"a START says that the job resumed at step {step:,}{after}"
+    if reached < step:
+        return step, "resume", f"the job resumed before step {step:,}, and logged these steps again"
+    name = quoted(spell(tag))
+    return step, "resume", f"{name} went back to step {step:,} in a later attempt{after}"
+
+
+def _explain_dead_end(old: Attempt) -> tuple[None, str, str]:
+    curve = old.curves[old.leading[0]]
+    reason = (
+        f"it ran from step {curve.first:,} to {curve.last:,}, and the job did not go on from it"
+    )
+    return None, "dead-end", reason
+
+
+def cut_evaluations(state: RunState) -> None:
+    """An evaluator that follows the job back to a checkpoint orphans its own earlier results."""
+    resumes = [
+        each for each in state.orphans if each.resumed_by and each.cut.evidence != "dead-end"
+    ]
+    if not resumes:
+        return
+    latest: dict[bytes, list[Attempt]] = {}
+    for new in (attempt for attempt in state.attempts if attempt.is_side and not attempt.treatment):
+        for old, limits in _evaluated_again(new, latest):
+            cause = next(
+                (each for each in reversed(resumes) if _between(each.resumed_by, old, new)), None
+            )
+            removed = (
+                [s for seg in old.segments for s in seg.remove_from_steps(limits)] if cause else []
+            )
+            if cause and removed:
+                reason = "they are evaluations of orphaned checkpoints, and were done again"
+                state.record_cut(removed, None, "resume", reason, old, cause.aside, cause.why_kept)
+        for tag in new.curves:
+            latest[tag] = [latest.get(tag, [new])[0], new]
+
+
+def _evaluated_again(
+    new: Attempt, latest: dict[bytes, list[Attempt]]
+) -> Iterator[tuple[Attempt, dict[bytes, int]]]:
+    limits: dict[Attempt, dict[bytes, int]] = {}
+    for tag, curve in new.curves.items():
+        first, old = latest.get(tag, (new, new))
+        if old is not new and first.curves[tag].first < curve.first <= old.curves[tag].last:
+            limits.setdefault(old, {})[tag] = curve.first
+    yield from limits.items()
+
+
+def _between(resume: Attempt | None, old: Attempt, new: Attempt) -> bool:
+    return resume is not None and old.opened < resume.opened <= new.first_segment.first_value_time

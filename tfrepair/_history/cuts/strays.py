@@ -1,0 +1,121 @@
+"""Sets aside the few values at a lower step that would make TensorBoard hide a curve."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+
+from tfrepair._format.batch import MAX_STEP, MIN_STEP, Rows, Tally, add_up
+from tfrepair._format.kinds import is_timeless
+from tfrepair._history.index.blocks import Block, Span
+from tfrepair._history.index.points import Point, PointReader
+from tfrepair._history.index.segments import Segment
+from tfrepair._history.restarts.attempts import Attempt
+from tfrepair._history.restarts.curves import steps_in
+from tfrepair._history.restarts.thresholds import MAX_STRAYS, RECENT
+
+_Marks = dict[Block, set[tuple[int, bytes]]]  # values, by their record and tag
+
+
+def remove_strays(
+    segments: Sequence[Segment],
+    attempt_of: Mapping[Segment, Attempt],
+    resets: Mapping[Attempt, set[bytes]],
+) -> dict[Segment, list[Span]]:
+    """`segments` are those of one history, in the order in which a loader reads them."""
+    sweep = _Sweep(segments, attempt_of, resets)
+    sweep.remove(sweep.crossings)
+    sweep.remove(sweep.dips)
+    return sweep.removed
+
+
+class _Sweep:
+    def __init__(
+        self,
+        segments: Sequence[Segment],
+        attempt_of: Mapping[Segment, Attempt],
+        resets: Mapping[Attempt, set[bytes]],
+    ) -> None:
+        self.segments, self.attempt_of, self.resets = segments, attempt_of, resets
+        self.sides = {s for s in segments if s in attempt_of and attempt_of[s].is_side}
+        self.reader = PointReader()
+        self.removed: dict[Segment, list[Span]] = {}
+
+    def remove(self, find: Callable[[bytes, Tally, list[Segment]], Iterable[Point]]) -> None:
+        total = add_up(segment.tallies for segment in self.segments)
+        holders: dict[bytes, list[Segment]] = {
+            tag: []
+            for tag, tally in total.items()
+            if (tally.backs or (tally.repeats and self.sides)) and not is_timeless(tag, tally)
+        }
+        for segment in self.segments if holders else ():
+            for tag in holders.keys() & segment.tallies.keys():
+                holders[tag].append(segment)
+        marks: _Marks = {}
+        for tag, segments in holders.items():
+            for point in find(tag, total[tag], segments):
+                marks.setdefault(point.block, set()).add((point.row_offset, tag))
+        for segment in self.segments if marks else ():
+            if gone := segment.remove(partial(_split, marks)):
+                self.removed.setdefault(segment, []).extend(gone)
+
+    def crossings(self, tag: bytes, total: Tally, segments: list[Segment]) -> Iterator[Point]:
+        """Where a test, or a launch that died at once, crosses the training's curve."""
+        trained = [segment.tallies[tag] for segment in segments if segment not in self.sides]
+        length = sum(map(steps_in, trained))
+        if length < 2 or any(tally.backs for tally in trained):
+            return
+        ceilings, lowest = {}, MAX_STEP
+        for segment in reversed(segments):
+            ceilings[segment] = lowest
+            if segment not in self.sides:
+                lowest = min(lowest, segment.tallies[tag].low)
+        reached = MIN_STEP
+        for segment in segments:
+            tally, ceiling = segment.tallies[tag], ceilings[segment]
+            if segment not in self.sides:
+                reached = max(reached, tally.high)
+            elif steps_in(tally) <= max(length, MAX_STRAYS):
+                crosses = tally.low < reached or tally.high >= ceiling
+                points = self.reader.points(segment.spans, tag) if crosses else ()
+                yield from (point for point in points if not reached <= point.step < ceiling)
+
+    def dips(self, tag: bytes, total: Tally, segments: list[Segment]) -> list[Point]:
+        """Values at one lower step, after which the curve goes on or ends."""
+        if not 0 < total.backs <= RECENT or self._is_counter_or_shared(tag, total, segments):
+            return []
+        spans = [span for segment in segments for span in segment.spans]
+        found: list[Point] = []
+        passed = 0
+        for rewind in self.reader.rewinds(spans, [tag]):
+            if rewind.position < passed:
+                continue
+            later = list(islice(self.reader.points(spans, tag, rewind.position), RECENT + 1))
+            back_up = (at for at, point in enumerate(later) if point.step >= rewind.before.step)
+            dip = later[: next(back_up, None)]
+            if len(dip) > RECENT or len({point.step for point in dip}) > 1:
+                return []
+            found += dip
+            passed = rewind.position + len(dip)
+        return found
+
+    def _is_counter_or_shared(self, tag: bytes, total: Tally, segments: list[Segment]) -> bool:
+        if total.backs > 1 and total.high - total.low <= max(total.min_gap, 1):
+            return True
+        for attempt in {self.attempt_of[s] for s in segments if s in self.attempt_of}:
+            ranks = sum(any(tag in segment.tallies for segment in rank) for rank in attempt.ranks)
+            is_reset = tag in self.resets.get(attempt, ()) and attempt.curves[tag].first > 0
+            if ranks > 1 or is_reset:
+                return True
+        return False
+
+
+def _split(marks: _Marks, span: Span) -> tuple[Span, Span] | None:
+    if span.block not in marks:
+        return None
+
+    def choose(rows: Rows, mask: bytes) -> bytes:
+        tags, marked = rows.tags, marks[span.block]
+        values = zip(rows.offset, rows.tag, strict=True)
+        return bytes([tag >= 0 and (offset, tags[tag]) in marked for offset, tag in values])
+
+    return span.split_rows(choose)

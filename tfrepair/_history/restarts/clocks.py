@@ -1,0 +1,111 @@
+"""Puts attempts in the order that their steps demand, where a host's clock says otherwise."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tfrepair._history.restarts import thresholds as limit
+from tfrepair._history.restarts.attempts import Attempt
+from tfrepair._history.restarts.curves import LoggingIntervals, counts_seconds, scalars_in
+
+
+class _Faults(NamedTuple):
+    """Of an order. It counts the attempts that begin midway, with no earlier log leading up."""
+
+    impossible: int  # none before could have got that far
+    unseen: int  # one could have, without flushing its log
+
+
+class _Move(NamedTuple):
+    faults: _Faults
+    at_an_end: bool  # a gap that fits the host's attempts is better evidence than an open end
+    attempts: int
+    nearness: float  # the further a host's times are from all others, the likelier it is wrong
+    host: str
+    seconds: float
+
+
+def in_true_order(attempts: list[Attempt], intervals: LoggingIntervals) -> list[Attempt]:
+    """Sort by when each began to log, after correcting the clocks that cannot be right."""
+    trainers = [attempt for attempt in attempts if attempt.steps]
+    hosts = {attempt.host for attempt in trainers}
+    tag = _plainest_curve(trainers) if len(hosts) > 1 else None
+    trainers = [attempt for attempt in trainers if tag in attempt.curves]
+    for _ in hosts if len(trainers) <= limit.MAX_REORDERED else ():
+        move = tag and min(_Order(trainers, tag, intervals).better_ones(), default=None)
+        if not move:
+            break
+        for attempt in attempts:
+            if attempt.host == move.host:
+                attempt.shift_clock(move.seconds)
+        trainers.sort(key=lambda attempt: attempt.opened)
+    return sorted(attempts, key=lambda attempt: attempt.began)
+
+
+def _plainest_curve(attempts: Sequence[Attempt]) -> bytes | None:
+    """A long curve that counts steps, does not start over at each launch, and is never late."""
+    fullest = max(attempts, key=lambda attempt: attempt.points)
+    curves = scalars_in(fullest.curves)
+    tags = [tag for tag in curves if not counts_seconds(curves[tag], fullest.opened)]
+    tags = sorted(tags, key=lambda tag: -curves[tag].points)[: limit.SAMPLE_CURVES]
+
+    def unfitness(tag: bytes) -> tuple[bool, bool, float]:
+        having = [(attempt, attempt.curves[tag]) for attempt in attempts if tag in attempt.curves]
+        always_over = len({curve.first for _, curve in having}) == 1
+        wait = max(curve.first_time - attempt.opened for attempt, curve in having)
+        return always_over, 2 * len(having) <= len(attempts), wait
+
+    return min(tags, key=unfitness, default=None)
+
+
+class _Order:
+    def __init__(self, attempts: list[Attempt], tag: bytes, intervals: LoggingIntervals) -> None:
+        self.attempts, self.tag, self.intervals = attempts, tag, intervals
+        lowest = min(attempt.curves[tag].first for attempt in attempts)
+        self.midway = lowest + 2 * max(intervals.interval(tag), 1)
+
+    def better_ones(self) -> Iterator[_Move]:
+        now = self._faults([(attempt, 0.0) for attempt in self.attempts])
+        for host in {attempt.host for attempt in self.attempts} if any(now) else ():
+            own = [attempt for attempt in self.attempts if attempt.host == host]
+            rest = [attempt for attempt in self.attempts if attempt.host != host]
+            distance = min(abs(attempt.opened - own[0].opened) for attempt in rest)
+            for place, seconds in _shifts(own, rest):
+                order = [(attempt, 0.0) for attempt in rest]
+                order[place:place] = ((attempt, seconds) for attempt in own)
+                faults, at_an_end = self._faults(order), place in (0, len(rest))
+                if faults.impossible < now.impossible or (faults < now and not at_an_end):
+                    yield _Move(faults, at_an_end, len(own), -distance, host, seconds)
+
+    def _faults(self, order: Sequence[tuple[Attempt, float]]) -> _Faults:
+        impossible = unseen = 0
+        for index, (new, shift) in enumerate(order):
+            step = new.curves[self.tag].first
+            if step < self.midway:
+                continue
+            earlier = [each for each in order[:index] if each[0].curves[self.tag].first < step]
+            curves = (old.curves[self.tag] for old, _ in earlier)
+            if any(not self.intervals.falls_short(self.tag, curve, step) for curve in curves):
+                continue
+            if any(self._had_time(old, step, new.opened + shift - by) for old, by in earlier[-1:]):
+                unseen += 1
+            else:
+                impossible += 1
+        return _Faults(impossible, unseen)
+
+    def _had_time(self, old: Attempt, step: int, until: float) -> bool:
+        curve, until = old.curves[self.tag], until - old.first_segment.clock_offset
+        return until >= curve.last_time and self.intervals.had_time(self.tag, curve, step, until)
+
+
+def _shifts(own: Sequence[Attempt], rest: Sequence[Attempt]) -> Iterator[tuple[int, float]]:
+    """Each place where the job was idle for long enough, and the shift to get there."""
+    length = own[-1].closed - own[0].opened
+    starts = {0: rest[0].opened - 1 - length, len(rest): rest[-1].closed + 1}
+    for place in range(1, len(rest)):
+        slack = rest[place].opened - rest[place - 1].closed - length
+        if slack >= 0:
+            starts[place] = rest[place - 1].closed + slack / 2
+    for place, start in starts.items():
+        is_there = sum(attempt.opened < own[0].opened for attempt in rest) == place
+        if not is_there and abs(start - own[0].opened) <= limit.MAX_CLOCK_ERROR:
+            yield place, start - own[0].opened

@@ -1,0 +1,105 @@
+"""What a curve's summary tells: its logging interval, its pace, and how far it leads.
+
+A *curve* is a tag that has more than one step somewhere in the run. In an attempt it counts as one
+only if it does not go back there.
+"""
+
+from collections.abc import Iterable
+
+from tfrepair._format.batch import Tallies, Tally
+from tfrepair._format.kinds import is_timeless, kind_of
+from tfrepair._history.restarts.thresholds import FLUSH_WINDOW, PACE_MARGIN
+
+
+def steps_in(curve: Tally) -> int:
+    return curve.points - curve.repeats
+
+
+def interval_of(curve: Tally) -> int:
+    """A curve's usual gap between steps, or its widest if it has no usual one; 0 if unknown."""
+    gaps = steps_in(curve) - 1
+    if gaps <= 2:
+        return curve.max_gap
+    # The two extremes are left out: a first point off the beat, a hole that damage left.
+    usual = (curve.last - curve.first - curve.min_gap - curve.max_gap) / (gaps - 2)
+    regular = usual <= 1.25 * curve.min_gap or usual >= 0.9 * curve.max_gap
+    return round(usual) if regular or (gaps >= 10 and usual.is_integer()) else curve.max_gap
+
+
+def seconds_per_step(curve: Tally) -> float:
+    steps = curve.last - curve.first
+    return (curve.last_time - curve.first_time) / steps if steps > 0 else 0.0
+
+
+def step_at(curve: Tally, time: float) -> float:
+    """Where the curve was at that time, had its pace been even."""
+    pace = seconds_per_step(curve)
+    return curve.first + (time - curve.first_time) / pace if pace > 0 else curve.first
+
+
+def scalars_in(curves: Tallies) -> Tallies:
+    """The scalar curves or, if there are none, all. Histograms are often named after layers."""
+    return {tag: c for tag, c in curves.items() if kind_of(tag, c) == "scalars"} or curves
+
+
+def longest(curves: Tallies) -> list[bytes]:
+    """The tags with at least half as many steps as the longest, longest first."""
+    ranked = sorted(scalars_in(curves), key=lambda tag: -steps_in(curves[tag]))
+    return [tag for tag in ranked if 2 * steps_in(curves[tag]) >= steps_in(curves[ranked[0]])]
+
+
+def counts_seconds(curve: Tally, opened: float) -> bool:
+    """Whether its step is the time since the launch, which says nothing about a checkpoint."""
+    elapsed, pace = curve.first_time - opened, seconds_per_step(curve)
+    if pace and not 0.9 < pace < 1.5:
+        return False
+    if curve.repeats or curve.min_gap != curve.max_gap:
+        return 0 <= curve.first <= elapsed + 1
+    return curve.first > max(curve.min_gap, 1) and abs(curve.first - elapsed) < 1
+
+
+class LoggingIntervals:
+    """How each curve of a run usually advances, going by the attempt that has most of it."""
+
+    def __init__(self, parts: Iterable[Tallies]) -> None:
+        self._fullest: Tallies = {}
+        seen: Tallies = {}
+        moving = set()
+        for tallies in parts:
+            for tag, tally in tallies.items():
+                first = seen.setdefault(tag, tally)
+                if tally.high != first.low or tally.low != first.high:
+                    moving.add(tag)
+                fullest = self._fullest.get(tag)
+                if not tally.backs and (not fullest or steps_in(tally) > steps_in(fullest)):
+                    self._fullest[tag] = tally
+        self.tags = {t for t in moving if t in self._fullest and not is_timeless(t, seen[t])}
+
+    def curves_in(self, tallies: Tallies) -> Tallies:
+        return {tag: t for tag, t in tallies.items() if tag in self.tags and not t.backs}
+
+    def interval(self, tag: bytes, curve: Tally | None = None) -> int:
+        """By `curve` if that is long enough to tell, else by the run; 0 if unknown."""
+        return interval_of(curve if curve and steps_in(curve) > 2 else self._fullest[tag])
+
+    def pace(self, tag: bytes, curve: Tally) -> float:
+        """The fewest seconds that a step is known to take; 0 if unknown."""
+        paces = (seconds_per_step(each) for each in (curve, self._fullest[tag]))
+        return min((pace for pace in paces if pace > 0), default=0.0)
+
+    def interval_seconds(self, tag: bytes, curve: Tally) -> float:
+        return self.interval(tag, curve) * self.pace(tag, curve)
+
+    def falls_short(self, tag: bytes, curve: Tally, step: int) -> int:
+        """By how many steps `curve` fails to lead up to `step`."""
+        return max(0, step - curve.last - (self.interval(tag, curve) or step - curve.last))
+
+    def had_time(self, tag: bytes, curve: Tally, step: int, until: float) -> bool:
+        """Whether the job could have got to `step` before `until`, without flushing its log."""
+        available = until - curve.last_time
+        if not 0 <= available < FLUSH_WINDOW:
+            available = FLUSH_WINDOW
+        pace, interval = self.pace(tag, curve), self.interval(tag, curve)
+        # A slow job may lose one value however long ago its last flush was.
+        short = self.falls_short(tag, curve, step) - interval * (interval * pace > FLUSH_WINDOW)
+        return short * pace <= PACE_MARGIN * available

@@ -1,0 +1,146 @@
+"""Gathers what a launch's curves say about how it began, and decides on that alone."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from tfrepair._format.batch import MAX_STEP, Tally
+from tfrepair._history.index.points import PointReader
+from tfrepair._history.restarts import thresholds as limit
+from tfrepair._history.restarts.attempts import Attempt
+from tfrepair._history.restarts.curves import (
+    counts_seconds,
+    interval_of,
+    scalars_in,
+    step_at,
+    steps_in,
+)
+from tfrepair._history.restarts.history import History
+from tfrepair._history.restarts.values import Sample, Values, what_values_say
+
+
+class Evidence(NamedTuple):
+    carry_on: tuple[bytes, ...]  # the curves that begin midway, longest first
+    start_over: tuple[bytes, ...]  # those that begin where the history began
+    start: bool  # its START names the step at which its curves do begin
+    values: Values | None
+    firsts: dict[bytes, int]  # the first step of every tag that begins midway, voting or not
+
+
+class Decision(NamedTuple):
+    resumes: bool
+    is_sure: bool
+
+
+def decide(evidence: Evidence) -> Decision:
+    """Reruns are the usual reason that a curve goes back, so a resume is what needs proof."""
+    for_it, against, values = len(evidence.carry_on), len(evidence.start_over), evidence.values
+    if not for_it:
+        return Decision(False, True)
+    if evidence.start or for_it >= limit.CLEAR_MAJORITY * against:
+        return Decision(True, True)
+    if for_it > against:
+        return Decision(True, values != "fresh")
+    if for_it == against:
+        return Decision(values != "fresh", values is not None)
+    may_resume = for_it >= limit.LEAST_MINORITY * (for_it + against)
+    return Decision(may_resume and values == "carry on", not may_resume or values == "fresh")
+
+
+def weigh(history: History, new: Attempt, has_clock: bool) -> Evidence:
+    return _Poll(history, new, has_clock).evidence()
+
+
+class _Poll:
+    """Each scalar curve that a launch shares with a history has a vote, unless it cannot know."""
+
+    def __init__(self, history: History, new: Attempt, has_clock: bool) -> None:
+        self.history, self.new, self.has_clock = history, new, has_clock
+        self.reader = PointReader()
+        self.shared = {tag: curve for tag, curve in new.curves.items() if tag in history.origins}
+        self.began = min((curve.first_time for curve in new.curves.values()), default=0.0)
+
+    def evidence(self) -> Evidence:
+        firsts = {tag: self._first_step(tag, curve) for tag, curve in self.shared.items()}
+        firsts = {tag: step for tag, step in firsts.items() if not self._starts_over(tag, step)}
+        scalars = sorted(scalars_in(self.shared), key=self._fineness)
+        voters = [tag for tag in scalars if not self._is_clock(tag)] or scalars
+        by_start = [tag for tag in voters if self._bears_out_start(tag)]
+        carry_on = [tag for tag in voters if tag in firsts and not self._came_late(tag)]
+        carry_on = sorted({*carry_on, *by_start}, key=self._fineness)
+        start_over = [tag for tag in voters if tag not in firsts and tag not in by_start]
+        if carry_on:
+            start_over = [tag for tag in start_over if not self._began_after(tag, carry_on[0])]
+        elif not start_over:
+            carry_on = voters
+        values = what_values_say(self._samples(voters, firsts)) if start_over else None
+        firsts = {tag: step for tag, step in firsts.items() if tag in voters or tag not in scalars}
+        firsts |= {tag: self.shared[tag].first for tag in by_start}
+        return Evidence(tuple(carry_on), tuple(start_over), bool(by_start), values, firsts)
+
+    def _fineness(self, tag: bytes) -> tuple[int, int, bytes]:
+        old = self.history.fullest.curves.get(tag)
+        return -steps_in(old) if old else 0, -steps_in(self.shared[tag]), tag
+
+    def _first_step(self, tag: bytes, curve: Tally) -> int:
+        """Many jobs validate at step 0 before they take up the count. That value has no say."""
+        usual = max(self.history.interval(tag), curve.min_gap if steps_in(curve) > 2 else 0, 1)
+        if curve.max_gap <= 1.5 * usual or curve.first > self.history.origin(tag):
+            return curve.first
+        head = islice(self.reader.points(self.new.spans_with(tag), tag), limit.MAX_STRAYS + 1)
+        second = next((point.step for point in head if point.step > curve.first), curve.first)
+        leaps = second - curve.first == curve.max_gap
+        return second if leaps and second > self.history.origin(tag) + usual else curve.first
+
+    def _starts_over(self, tag: bytes, first: int) -> bool:
+        interval, curve = self.history.interval(tag), self.shared[tag]
+        if first < self.history.origin(tag) + max(interval, 1):
+            return True
+        own = interval_of(curve)
+        return bool(own and interval) and own != interval and first == curve.first <= own
+
+    def _is_clock(self, tag: bytes) -> bool:
+        attempts = (self.history.origins[tag], self.new)
+        long_enough = (attempt for attempt in attempts if steps_in(attempt.curves[tag]) > 1)
+        attempt = next(long_enough, self.new)
+        return self.has_clock and counts_seconds(attempt.curves[tag], attempt.opened)
+
+    def _came_late(self, tag: bytes) -> bool:
+        """A tag that waits for an episode to end begins at a high step, even from scratch."""
+        curve, old = self.shared[tag], self.history.furthest[tag]
+        paced = curve if steps_in(curve) > 1 else old
+        waited = step_at(paced, paced.first_time + curve.first_time - self.began) - paced.first
+        interval = max(self.history.interval(tag), 1)
+        from_scratch = self.history.origin(tag) + interval + limit.PACE_MARGIN * waited
+        return self.has_clock and waited >= interval / 2 and curve.first < from_scratch
+
+    def _began_after(self, tag: bytes, key: bytes) -> bool:
+        """A rare tag also seems to start over if the checkpoint came before its first value."""
+        curves = self.history.origins[tag].curves
+        if key not in curves:
+            return False
+        began_at = step_at(curves[key], curves[tag].first_time)
+        return began_at > self.shared[key].first - 1.1 * self.history.interval(key) and (
+            curves[tag].first_time > curves[key].first_time
+            and began_at > curves[key].first + self.history.interval(key) / 2
+        )
+
+    def _bears_out_start(self, tag: bytes) -> bool:
+        start, curve = self.new.start_step, self.shared[tag]
+        if not start or start <= self.history.origin(tag):
+            return False
+        reach = limit.START_REACH * self.history.intervals.interval(tag, curve)
+        return start <= curve.first <= start + reach
+
+    def _samples(self, voters: list[bytes], firsts: dict[bytes, int]) -> Iterator[Sample]:
+        for tag in voters[: limit.SAMPLE_CURVES]:
+            origin, step = self.history.origins[tag], firsts.get(tag, MAX_STEP)
+            recent = islice(reversed(self.history.points), limit.RECENT)
+            curves = ((p.attempt, p.attempt.curves.get(tag)) for p in recent)
+            old = next((attempt for attempt, c in curves if c and c.first < step), origin)
+            size = min(max(origin.curves[tag].points // 3, 1), limit.SAMPLE_POINTS)
+            yield Sample(
+                list(islice(self.reader.points(origin.spans_with(tag), tag), size)),
+                self.reader.last_below(old.spans_with(tag), tag, step, size),
+                list(islice(self.reader.points(self.new.spans_with(tag), tag), size)),
+            )

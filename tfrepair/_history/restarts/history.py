@@ -1,0 +1,122 @@
+"""A history is one training, from scratch through all its resumes. Its attempts form a tree."""
+
+from itertools import islice
+from typing import NamedTuple
+
+from tfrepair._format.batch import Tallies
+from tfrepair._history.restarts.attempts import Attempt
+from tfrepair._history.restarts.curves import LoggingIntervals
+from tfrepair._history.restarts.thresholds import RECENT, UNTRAINED_SHARE
+
+
+class ResumePoint(NamedTuple):
+    """Where an attempt takes up a history. The first attempt of one has no anchors."""
+
+    attempt: Attempt
+    anchors: dict[bytes, int]  # the first step that it redoes, on each curve that shows the place
+    rewrites: dict[bytes, int]  # the same for every curve that does not start over
+    is_exact: bool = False  # a START or a person gave the step, so it is not rounded up to a value
+    doubt: str | None = None  # why this may be no resume, or one from another checkpoint
+
+    def step_on(self, old: Attempt) -> tuple[bytes, int] | None:
+        """The best curve on which to compare it with `old`, and its first step there."""
+        steps = (item for steps in (self.anchors, self.rewrites) for item in steps.items())
+        return next((item for item in steps if item[0] in old.curves), None)
+
+    def first_on(self, tag: bytes) -> int | None:
+        curve = self.attempt.curves.get(tag)
+        return self.anchors.get(tag, self.rewrites.get(tag, curve and curve.first))
+
+
+class Parent(NamedTuple):
+    """The attempt that saved the checkpoint."""
+
+    point: ResumePoint
+    is_shown: bool  # its log leads up to the checkpoint
+
+
+class History:
+    def __init__(self, first: Attempt, generation: int, intervals: LoggingIntervals) -> None:
+        self.generation, self.intervals = generation, intervals
+        self.points: list[ResumePoint] = []
+        self.parents: dict[Attempt, ResumePoint] = {}
+        self.origins: dict[bytes, Attempt] = {}  # the attempt that has each curve's lowest step
+        self.furthest: Tallies = {}
+        self.fullest = first
+        self._leaders: dict[bytes, ResumePoint] = {}  # who got furthest on each curve
+        self.add(ResumePoint(first, {}, {}), None)
+
+    def add(self, point: ResumePoint, parent: ResumePoint | None) -> None:
+        attempt = point.attempt
+        self.points.append(point)
+        if parent:
+            self.parents[attempt] = parent
+        for tag, curve in attempt.curves.items():
+            if tag not in self.origins or curve.first < self.origin(tag):
+                self.origins[tag] = attempt
+            if curve.last >= self.furthest.get(tag, curve).last:
+                self.furthest[tag], self._leaders[tag] = curve, point
+        if attempt.points > self.fullest.points:
+            self.fullest = attempt
+
+    def origin(self, tag: bytes) -> int:
+        return self.origins[tag].curves[tag].first
+
+    def interval(self, tag: bytes) -> int:
+        return self.intervals.interval(tag, self.furthest[tag])
+
+    def logged_untrained(self, new: Attempt, tag: bytes) -> bool:
+        """Whether `new` logged the curve too soon to have trained for a logging interval."""
+        seconds = self.intervals.interval_seconds(tag, self.furthest[tag])
+        elapsed = new.curves[tag].first_time - new.first_segment.opened
+        return new.first_segment.is_first and 0 <= elapsed < UNTRAINED_SHARE * seconds
+
+    def parent_of(self, new: ResumePoint) -> Parent | None:
+        """The attempt whose checkpoint `new` loaded; None if none could have got so far.
+
+        Jobs resume from the newest checkpoint, so the latest attempt and its ancestors come first.
+        """
+        latest = self._latest_before(new)
+        if latest is None or self._leads_up(latest, new):
+            return latest and Parent(latest, True)
+        for old in self._candidates(new):
+            if self._leads_up(old, new):
+                return Parent(old, True)
+        return Parent(latest, False) if self._had_time(latest, new) else None
+
+    def nearest_to(self, new: ResumePoint) -> ResumePoint:
+        """The attempt that came closest, for when the log that led up to `new` is missing."""
+
+        def shortfall(old: ResumePoint) -> float:
+            tag, step = new.step_on(old.attempt) or (b"", 0)
+            return 1 - old.attempt.curves[tag].last / max(step, 1)
+
+        return min(self._candidates(new), key=shortfall, default=self.points[-1])
+
+    def _latest_before(self, new: ResumePoint) -> ResumePoint | None:
+        old: ResumePoint | None = self.points[-1]
+        while old and not _began_by(old, new):
+            old = self.parents.get(old.attempt)
+        return old
+
+    def _candidates(self, new: ResumePoint) -> list[ResumePoint]:
+        leaders = (self._leaders[tag] for tag in new.anchors if tag in self._leaders)
+        recent = (*islice(reversed(self.points), RECENT), *islice(leaders, 1))
+        return [old for old in recent if _began_by(old, new)]
+
+    def _leads_up(self, old: ResumePoint, new: ResumePoint) -> bool:
+        tag, step = new.step_on(old.attempt) or (b"", 0)
+        curve = old.attempt.curves[tag]
+        own = self.intervals.interval(tag, new.attempt.curves.get(tag))
+        return not self.intervals.falls_short(tag, curve, step) or step <= curve.last + own
+
+    def _had_time(self, old: ResumePoint, new: ResumePoint) -> bool:
+        tag, step = new.step_on(old.attempt) or (b"", 0)
+        return self.intervals.had_time(tag, old.attempt.curves[tag], step, new.attempt.opened)
+
+
+def _began_by(old: ResumePoint, new: ResumePoint) -> bool:
+    """One that began at the same step counts: it is then a parent of which nothing survives."""
+    shared = new.step_on(old.attempt)
+    first = shared and old.first_on(shared[0])
+    return shared is not None and first is not None and first <= shared[1]

@@ -1,0 +1,58 @@
+"""Decides whether a tail is plain, and so may be dropped. Any other is set aside."""
+
+from tfrepair._format.batch import Tallies
+from tfrepair._history.restarts import thresholds as limit
+from tfrepair._history.restarts.attempts import Attempt
+from tfrepair._history.restarts.curves import scalars_in
+from tfrepair._history.restarts.history import History
+from tfrepair._history.restarts.lineage import Exit
+
+
+def repeats_its_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
+    """Whether the resume only logs its checkpoint's step again, which orphans nothing."""
+    tag = _curve_with_one_step_again(old, exit)
+    if tag is None:
+        return False
+    unit = limit.ROUND_EPOCHS if history.interval(tag) == 1 else limit.ROUND_STEPS
+    is_round = (old.curves[tag].last + 1) % unit <= 1 < old.curves[tag].last  # from 0 or from 1
+    return is_round or history.logged_untrained(exit.point.attempt, tag)
+
+
+def _curve_with_one_step_again(old: Attempt, exit: Exit) -> bytes | None:
+    tag, step = exit.point.step_on(old) or (None, 0)
+    if tag is None or exit.point.is_exact:
+        return None
+    return tag if old.curves[tag].first < step == old.curves[tag].last else None
+
+
+def _may_be_the_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
+    tag = _curve_with_one_step_again(old, exit)
+    if tag is None:
+        return False
+    is_rare = history.intervals.interval_seconds(tag, old.curves[tag]) >= limit.RARE_LOGGING_SECONDS
+    return is_rare or history.interval(tag) == 1 or not exit.point.attempt.first_segment.is_first
+
+
+def why_not_plain(history: History, old: Attempt, exit: Exit, tail: Tallies) -> str | None:
+    """`tail` sums up the values in question."""
+    point, line = exit.point, exit.line
+    tag, step = point.step_on(old) or (None, 0)
+    if point.doubt or tag is None:
+        return point.doubt or "the two attempts share no curve"
+    last, interval = old.curves[tag].last, history.interval(tag)
+    if line.last_logged.get(tag, old) is old or line.curves.get(tag, old.curves[tag]).last < last:
+        return "the job has not done these steps again"
+    if last - step > step - history.origin(tag) + interval:
+        return "they are more than all that led to the checkpoint"
+    values = sum(tally.points for tally in tail.values())
+    if values >= limit.LARGE_VALUES and values >= limit.LARGE_SHARE * (line.points - values):
+        return "they are a large part of the run"
+    later = exit.next_point and exit.next_point.first_on(tag)
+    if later is not None and later <= last:
+        return "a later resume may have gone on from them"
+    if _may_be_the_checkpoint(history, old, exit):
+        return "the one step that is logged twice may be the checkpoint's own"
+    # A final test shows that the attempt was not killed, but finished.
+    if any(line.last_logged.get(each, old) is old for each in scalars_in(tail)):
+        return "they hold results that the job has not logged again"
+    return None

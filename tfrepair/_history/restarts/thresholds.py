@@ -1,0 +1,61 @@
+"""Every number that the restart rule compares against, and why it has that value."""
+
+# --- Time, in seconds ---
+# Writers flush every two minutes by default, and a killed job loses what it had not flushed.
+FLUSH_WINDOW = 300
+# The ranks of one launch open their files about together.
+RANK_START_SPREAD = 60
+# A wrong time zone is at most this far off.
+MAX_CLOCK_ERROR = 24 * 3600
+# A job is not much quicker than its log shows it to be.
+PACE_MARGIN = 1.25
+# A gap in a curve is a pause if it is this many times the usual one, and this long besides.
+# Validation between two epochs is often ten intervals long.
+PAUSE_INTERVALS, PAUSE_SECONDS = 50, 20
+
+# --- Votes ---
+# A START is believed if the first value follows it within this many logging intervals.
+START_REACH = 3
+# A resume needs no further proof if its curves outvote the others by this factor.
+CLEAR_MAJORITY = 2
+# Values can save a resume that this share of the curves speaks for, but no smaller one.
+LEAST_MINORITY = 1 / 3
+# How many values at each end of a curve are compared, and of how many curves.
+SAMPLE_POINTS, SAMPLE_CURVES = 5, 12
+# A curve has a say only if it has moved by this many times its noise.
+SIGNAL_TO_NOISE = 2
+# On the way from a fresh model's value (0) to the old curve's (1), a launch is fresh below the
+# first, and carries on above the second.
+FRESH_BELOW, CARRIES_ON_ABOVE = 0.4, 0.6
+
+# --- Roles ---
+# Fewer steps than this under new tags, after the training, are an evaluation of it.
+MIN_STAGE_STEPS = 10
+# So is a launch that gets through the steps this many times as fast as the training.
+EVALUATION_SPEEDUP = 4
+# So few values at a lower step are strays, not a history.
+MAX_STRAYS = 3
+
+# --- What may be dropped ---
+# A tail is large if it has both this many values and this share of what survives.
+LARGE_VALUES, LARGE_SHARE = 1000, 0.2
+# People end and checkpoint their jobs at round numbers: of steps, and of epochs.
+ROUND_STEPS, ROUND_EPOCHS = 500, 10
+# A job that logs so rarely may well save a checkpoint with every value.
+RARE_LOGGING_SECONDS = 60
+# A value that comes within this share of a logging interval's time was not trained for.
+UNTRAINED_SHARE = 0.2
+
+# --- Inside one file ---
+# A tag that goes back more often has a step formula of its own, and shows no restarts. Loops over
+# folds and trials start over often; a person or a guard rolls back a few times.
+MAX_PASSES, MAX_ROLLBACKS = 200, 8
+# A step that is logged twice shows a restart only after this many intervals' time.
+REPEAT_INTERVALS = 1.3
+# Passes of equal length are separate trainings only if this share of them begins afresh.
+FRESH_PASSES = 0.75
+
+# --- Bounds on work, so that time grows with the number of attempts and no faster ---
+RECENT = 32  # how many earlier attempts, stages or histories a new attempt is tried against
+MAX_TURNS = 1000  # files that the turns of workers may become
+MAX_REORDERED = 64  # attempts in a run whose clocks are put to the test
