@@ -269,6 +269,17 @@ def test_a_run_that_fails_keeps_its_earlier_copy(failing, logs, out, monkeypatch
     assert json.loads((out / MANIFEST).read_text())["files"] == sorted(after)
 
 
+@pytest.mark.parametrize("quick_seconds", [-1, 10**6], ids=["slow disk", "quick disk"])
+def test_every_small_file_is_synced_before_its_unit_ends(quick_seconds, tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(staging, "_QUICK_SYNC_SECONDS", quick_seconds)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    with staging.StagingSink(str(tmp_path), "out").unit() as unit:
+        for name in "abcd":
+            unit.write(name, b"data")
+    assert sorted(synced) == sorted((tmp_path / name).stat().st_ino for name in "abcd")
+
+
 def test_a_disk_that_cannot_sync_is_written_all_the_same(logs, out, monkeypatch):
     def unsupported(descriptor):
         raise OSError(errno.ENOTSUP, "Operation not supported")

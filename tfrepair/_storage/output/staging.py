@@ -3,18 +3,22 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from time import perf_counter
 from typing import BinaryIO, NamedTuple
 
 from tfrepair._base.errors import TfrepairError, explain
 from tfrepair._base.locales import as_on_disk
+from tfrepair._base.threads import map_in_order
 from tfrepair._base.words import quoted
 from tfrepair._storage.base import MAX_DEPTH, StoredFile
 from tfrepair._storage.output.base import Part
 from tfrepair._storage.output.copying import write_parts
 from tfrepair._storage.output.manifest import is_inside
-from tfrepair._storage.output.whole import make_folders, sync
+from tfrepair._storage.output.whole import make_folders, sync, sync_file
 
 _ROOM_BELOW_A_RUN = 20  # for child runs, and the folders of media
+_QUICK_SYNC_SECONDS = 2e-4  # about what it costs to open a file again in another thread
+_SYNCS_AT_ONCE = 16
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 
 
@@ -29,6 +33,7 @@ class StagingSink(NamedTuple):
         unit = StagedUnit(self)
         try:
             yield unit
+            unit.sync_the_rest()
         except BaseException:
             for name in unit.names:
                 with suppress(OSError):
@@ -52,6 +57,8 @@ class StagedUnit:
         self._sink = sink
         self._folders = {sink.folder}
         self.names: list[str] = []
+        self._slow_syncs = 0  # in a row
+        self._unsynced: list[str] = []
 
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:
@@ -71,7 +78,7 @@ class StagedUnit:
                 done = 0
                 while done < len(data):
                     done += os.write(descriptor, memoryview(data)[done:])
-                sync(descriptor)
+                self._sync_now_or_later(name, descriptor)
             finally:
                 os.close(descriptor)
         except OSError as error:
@@ -82,6 +89,25 @@ class StagedUnit:
     ) -> None:
         with self.open(name) as file:
             write_parts(file, source, parts, threads)
+
+    def _sync_now_or_later(self, name: str, descriptor: int) -> None:
+        """Syncs that are under way together share one wait, so on a slow disk they are put off."""
+        if self._slow_syncs > 1:  # one may only have waited for a core
+            self._unsynced.append(name)
+            return
+        start = perf_counter()
+        sync(descriptor)
+        is_slow = perf_counter() - start > _QUICK_SYNC_SECONDS
+        self._slow_syncs = self._slow_syncs + 1 if is_slow else 0
+
+    def sync_the_rest(self) -> None:
+        def sync_one(name: str) -> None:
+            try:
+                sync_file(self._sink.disguised_path(name))
+            except OSError as error:
+                raise self._as_ours(error, name) from None
+
+        list(map_in_order(sync_one, self._unsynced, _SYNCS_AT_ONCE))
 
     def _create(self, name: str) -> int:
         if not is_inside(name):
