@@ -75,17 +75,23 @@ def command(
     elif verbose:
         show("\n".join([*summary.describe_runs(report, verbose), _verdict(report, out)]))
     else:
-        _warn_of_gaps(report)
+        _warn(report)
         show(_verdict(report, out))
     finish(report, strict)
 
 
-def _warn_of_gaps(report: Report) -> None:
-    gaps = [f for f in report.findings if f.id in ("malformed-value", "resumed-elsewhere")]
-    for finding in gaps[:_MAX_WARNINGS]:
-        say(f"warning: in the run '{finding.run}', {finding.message}")
-    if len(gaps) > _MAX_WARNINGS:
-        say(f"warning: {len(gaps) - _MAX_WARNINGS:,} more like that; see them with --verbose")
+def _warn(report: Report) -> None:
+    """Tell what the tables may lack or have too much of. `--verbose` tells what was mended too."""
+    left = summary.left_to_look_at(report)
+    left += (f for f in report.findings if f.id == "resumed-elsewhere" and f.severity == "info")
+    for finding in left[:_MAX_WARNINGS]:
+        label = "error" if finding.severity == "error" else "warning"
+        place = f"the run '{finding.run}'"
+        if finding.line:
+            place = f"{finding.file}, line {finding.line:,}"
+        say(f"{label}: in {place}, {finding.message}")
+    if len(left) > _MAX_WARNINGS:
+        say(f"warning: {len(left) - _MAX_WARNINGS:,} more findings; see them with --verbose")
 
 
 def _verdict(report: Report, out: str) -> str:

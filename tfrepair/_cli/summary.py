@@ -136,14 +136,20 @@ def _what_was_mended(report: Report) -> str:
     return ", ".join(text for count, text in changes if count)
 
 
-def _what_remains(report: Report) -> str:
+def left_to_look_at(report: Report) -> list[Finding]:
+    """The errors, and then the warnings, that no repair deals with."""
     with_bytes = {(run.path, run.name) for run in report.runs if run.lost_bytes}
-    left: Counter[str] = Counter(
-        finding.severity
+    left = (
+        finding
         for finding in report.findings
-        if not _is_mended(finding) and finding.id != "run-failed"
+        if finding.severity != "info" and not _is_mended(finding) and finding.id != "run-failed"
         if not (finding.id in DAMAGE and (finding.path, finding.run) in with_bytes)
     )
+    return sorted(left, key=lambda finding: _RANK[finding.severity])
+
+
+def _what_remains(report: Report) -> str:
+    left: Counter[str] = Counter(finding.severity for finding in left_to_look_at(report))
     notes = [
         f"{counted(left[kind], kind)} to look at" for kind in ("error", "warning") if left[kind]
     ]

@@ -17,7 +17,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.plugins.distribution.compressor import compress_histogram, compress_histogram_proto
 from tensorboard.util.tensor_util import make_ndarray
 
-from tfrepair import TfrepairError, check, export, repair
+from tfrepair import TfrepairError, export, repair
 from tfrepair._commands.export.task import ExportRun
 
 EVERY_KIND = CORPUS / "fixtures/current/logs"
@@ -84,13 +84,12 @@ def test_every_kind_agrees_with_tensorboard(tmp_path, to):
 
 
 @pytest.mark.parametrize("logs", REAL_LOGS, ids=name_of)
-def test_a_real_log_that_needs_no_repair_agrees_with_tensorboard(tmp_path, logs):
-    if not check(logs).ok:
-        pytest.skip("it needs repair")
+def test_a_real_log_agrees_with_what_tensorboard_shows_of_its_repair(tmp_path, logs):
+    repair(logs, clean := tmp_path / "clean")
     export(logs, tmp_path / "long", to="parquet", long=True)
-    assert_agrees(tmp_path / "long", logs, "parquet")
+    assert_agrees(tmp_path / "long", clean, "parquet")
     export(logs, tmp_path / "wide", kinds="scalars")
-    for run, tags in by_rust_server(logs).items():
+    for run, tags in by_rust_server(clean).items():
         scalars = {tag: points for tag, points in tags.items() if points[0][1] is not None}
         rows = rows_in(tmp_path / "wide" / run / "scalars.csv") if scalars else []
         for tag, points in scalars.items():
@@ -291,3 +290,10 @@ def test_strict_tells_of_skipped_damage(tmp_path):
     result = tfrepair("export", CORPUS / "jobs/corrupt_middle/logs", "-o", tmp_path, "--strict")
     assert result.returncode == 1 and "damage skipped" in result.stdout
     assert rows_in(tmp_path / "scalars.csv")
+
+
+def test_the_command_lists_the_errors_that_it_did_not_mend(tmp_path):
+    (tmp_path / "history.csv").write_text("epoch,loss\n0,1\n1,2,3\n2,3,4\n")
+    result = tfrepair("export", tmp_path / "history.csv", "-o", tmp_path / "out")
+    assert "error: in history.csv, line 3, the row has 3 cells" in result.stderr
+    assert "1 error to look at" in result.stdout

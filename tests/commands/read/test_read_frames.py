@@ -120,9 +120,10 @@ def test_a_wide_frame_that_would_be_mostly_empty_is_refused(tmp_path, monkeypatc
 
 
 def test_launches_of_one_job_are_named_unless_they_are_joined(caplog):
-    joined = read(CORPUS / "sweep", join=True)
+    sweep = CORPUS / "cases/pl_three_seeds/logs/lightning_logs"
+    joined = read(sweep, join=True)
     assert [own["seed"] for own in joined.hparams.values()] == [0, 1, 2] and not caplog.messages
-    assert len(read(CORPUS / "sweep")) == 6
+    assert len(read(sweep)) == 6
     (message,) = caplog.messages
     assert "'version_0', 'version_1'" in message and "join=True" in message and "2 more" in message
 
