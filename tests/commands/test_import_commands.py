@@ -108,8 +108,9 @@ def test_repair_keeps_the_dialect_and_the_text(tmp_path, encoding, end):
     report = tfrepair.repair(path, tmp_path / "clean.csv")
     assert (tmp_path / "clean.csv").read_bytes() == file(*kept, *new)
     assert (tmp_path / "clean.attempt-1.csv").read_bytes() == file(*old)
-    assert report.runs[0].outputs == ("clean.attempt-1.csv", "clean.csv")
-    assert "the file 'clean.attempt-1.csv'" in report.findings[-1].message
+    assert (tmp_path / "clean.branch-1.csv").read_bytes() == file("2; 7,50", "3; 6,50")
+    assert report.runs[0].outputs == ("clean.branch-1.csv", "clean.attempt-1.csv", "clean.csv")
+    assert "aside in 'clean.attempt-1.csv'" in report.findings[-1].message
     assert ids(tfrepair.check(tmp_path / "clean.csv")) == []
 
 

@@ -13,6 +13,7 @@ from tfrepair._base.options import (
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Report
 from tfrepair._engine.publishing import write_runs
+from tfrepair._engine.settings import with_settings
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -55,4 +56,5 @@ def import_logs(
     with open_imported(
         one_path(path), chosen, format=named, exact=False, progress=progress
     ) as imported:
-        return write_runs(None if dry_run else out, [imported.run], chosen, overwrite=overwrite)
+        runs = with_settings([imported.run], (), chosen)
+        return write_runs(None if dry_run else out, runs, chosen, overwrite=overwrite)

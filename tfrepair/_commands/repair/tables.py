@@ -1,9 +1,10 @@
 """`repair` of CSV or JSON Lines: the file's own lines, but for the orphaned and the unreadable.
 
-The rows of a history that a rerun replaced go to `NAME.attempt-N.csv` beside OUT.
+Rows that are set aside go to files beside OUT, such as `NAME.attempt-1.csv` or `NAME.strays.csv`.
 """
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,12 +27,14 @@ from tfrepair._engine.importers.sources import open_imported
 from tfrepair._engine.importers.table import CsvTable, Header
 from tfrepair._engine.outcome import report_of
 from tfrepair._engine.pipeline import process
+from tfrepair._engine.settings import with_settings
 from tfrepair._history import RunPlan
 from tfrepair._series.points import chunks_of
 from tfrepair._storage import urls
 
 _DROPPED = -1
 _NO_HEADER = Header("", 0, ())
+_SET_ASIDE = re.compile(r"(?<= aside in )'([\w-]+)'")
 _EPOCHS = ("epoch", at_earlier_step("epoch"))
 
 
@@ -54,7 +57,8 @@ def repair_csv(
     with open_imported(path, options, tables_only=True, progress=progress) as imported:
         table, lines = imported.source.table, imported.lines()
         assert table
-        (outcome,) = process([imported.run], options, partial(_place_rows, len(lines)))
+        runs = with_settings([imported.run], (), options)
+        (outcome,) = process(runs, options, partial(_place_rows, len(lines)))
     report, placement = report_of([outcome]), outcome.value
     if placement is None:
         return report
@@ -67,7 +71,10 @@ def repair_csv(
 
 
 def _place_rows(count: int, plan: RunPlan, work: Work) -> _Placement:
-    """A row goes where its values do. Lightning's `epoch` alone does not save a row."""
+    """A row goes whole to where its metrics do; its `epoch` decides only if it has none.
+
+    One with metrics in two places is set aside, since it would else hide a curve again.
+    """
 
     def rows_in(records: Iterable[bytes], ignored: Sequence[str] = ()) -> Iterator[Ints]:
         for chunk in chunks_of(records):
@@ -75,14 +82,17 @@ def _place_rows(count: int, plan: RunPlan, work: Work) -> _Placement:
             yield chunk.rows["wall_time"][chosen].astype(np.int64) - 1
 
     files = np.full(count, _DROPPED, np.int32)
-    has_metric = np.zeros(count, bool)
-    for index, output in enumerate(plan.outputs):
+    by_precedence = list(enumerate(plan.outputs))[::-1]
+    for index, output in by_precedence:
         for rows in rows_in(output.chunks()):
             files[rows] = index
-        for rows in rows_in(output.chunks() if plan.state.orphans else (), _EPOCHS):
-            has_metric[rows] = True
-    for rows in rows_in(span.read() for orphans in plan.state.orphans for span in orphans.spans):
-        files[rows[~has_metric[rows]]] = _DROPPED
+    if plan.state.orphans:
+        dropped = (span for cut in plan.state.orphans if not cut.aside for span in cut.spans)
+        for rows in rows_in((span.read() for span in dropped), _EPOCHS):
+            files[rows] = _DROPPED
+        for index, output in by_precedence:
+            for rows in rows_in(output.chunks(), () if output.role == "strays" else _EPOCHS):
+                files[rows] = index
     return _Placement([output.name for output in plan.outputs], files)
 
 
@@ -134,13 +144,13 @@ def _contents(
 
 
 def _naming_files(report: Report, runs: Sequence[str], files: Sequence[str]) -> Report:
-    places = {
-        f"run {quoted(run)}": f"file {quoted(file)}" for run, file in zip(runs, files, strict=True)
-    }
+    """Where the report names a child run, it is to name that run's file."""
+    file_of = dict(zip(runs, files, strict=True))
 
     def reworded(message: str) -> str:
-        start, _, place = message.rpartition(" to the ")
-        return f"{start} to the {places[place]}" if place in places else message
+        return _SET_ASIDE.sub(lambda run: quoted(file_of.get(run[1], run[1])), message)
 
+    (run,) = report.runs
+    cuts = tuple(replace(cut, moved_to=cut.moved_to and file_of[cut.moved_to]) for cut in run.cuts)
     findings = tuple(replace(found, message=reworded(found.message)) for found in report.findings)
-    return Report((replace(report.runs[0], outputs=tuple(files)),), findings)
+    return Report((replace(run, cuts=cuts, outputs=tuple(files)),), findings)

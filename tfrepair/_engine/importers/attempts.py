@@ -55,7 +55,7 @@ def write_sparse(batches: Iterable[LogRows], encoder: Encoder, epoch_tag: str) -
     for rows in batches:
         if len(rows.steps):
             writer.add(rows)
-    writer.release_held()
+    writer.end_attempt()
 
 
 def at_earlier_step(tag: str) -> str:
@@ -67,6 +67,7 @@ class _SparseWriter:
     def __init__(self, encoder: Encoder, epoch_tag: str) -> None:
         self._encoder, self._tags, self._epoch_tag = encoder, encoder.tags, epoch_tag
         self._low, self._high = MAX_STEP, MIN_STEP  # of this attempt's steps
+        self._origin = MAX_STEP  # the first step at which any attempt trained
         self._last: dict[int, int] = {}  # each tag's latest step in this attempt
         self._trains: dict[int, bool] = {}
         self._has_trained = False
@@ -81,10 +82,16 @@ class _SparseWriter:
                 self._add_earlier(rows.part(start, start + 1))
                 start += 1
             if start < end:
-                self.release_held()
+                self._release_held()
                 self._write(rows.part(start, end))
 
-    def release_held(self) -> None:
+    def end_attempt(self) -> None:
+        """Last rows at step 0 are those of a new Trainer, which tests or validates a checkpoint."""
+        if self._held and self._origin > 0 and not any(row.steps[0] for row in self._held):
+            self._encoder.begin_attempt()
+        self._release_held()
+
+    def _release_held(self) -> None:
         for row in self._held:
             hiding = {self._tags.get(self._epoch_tag), *self._training_that_goes_back(row)}
             tags = [
@@ -97,13 +104,13 @@ class _SparseWriter:
     def _add_earlier(self, row: LogRows) -> None:
         if not self._opens_an_attempt(row):
             if len(self._held) == _MAX_HELD:
-                self.release_held()
+                self._release_held()
             self._held.append(row)
             return
         opening = [row]
         while self._held and self._leads_up_to(self._held[-1], int(opening[-1].steps[0])):
             opening.append(self._held.pop())
-        self.release_held()
+        self.end_attempt()
         self._encoder.begin_attempt()
         self._low, self._high, self._last, self._has_trained = MAX_STEP, MIN_STEP, {}, False
         for first in reversed(opening):
@@ -130,6 +137,8 @@ class _SparseWriter:
 
     def _leads_up_to(self, row: LogRows, step: int) -> bool:
         """A test that a new Trainer logs at step 0 ends the old attempt, and opens no new one."""
+        if row.steps[0] < self._origin < step:
+            return False
         is_known = any(tag in self._last for tag in self._metrics(row))
         return bool(row.steps[0] <= step and (is_known or row.steps[0] > self._low))
 
@@ -150,4 +159,8 @@ class _SparseWriter:
                 )
             self._last[tag] = step
             self._has_trained |= self._trains[tag]
+        if rows.steps[0] < self._origin:
+            training = [tag for tag in tags.tolist() if self._trains[tag]]
+            trained = rows.steps[rows.values.row[np.isin(rows.values.tag, training)]]
+            self._origin = int(trained.min(initial=self._origin))
         self._encoder.write(rows)

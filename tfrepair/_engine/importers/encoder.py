@@ -5,12 +5,14 @@ keeps attempts in order, and leads from any event back to its row.
 """
 
 import struct
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tfrepair._engine.importers.rows import LogRows, Tags
+from tfrepair._format.batch import MIN_STEP
 from tfrepair._format.rewrite import version_record
 from tfrepair._format.scanner import seal
 from tfrepair._format.tensors import FLOAT64, INT64, STRING
@@ -48,12 +50,21 @@ class _Blanks(dict[int, bytes]):
         return self[key]
 
 
+@dataclass(slots=True)
+class EncodedAttempt:
+    header: range  # the bytes of the record that begins it
+    rows: int = 0
+    first: int = 0  # its first step
+    high: int = MIN_STEP
+
+
 class Encoder:
     """`exact` keeps doubles and integers. Otherwise numbers are float32, as loaders want."""
 
     def __init__(self, events: BinaryIO, lines: BinaryIO, tags: Tags, exact: bool) -> None:
         self.rows = 0
         self.tags = tags
+        self.attempts: list[EncodedAttempt] = []
         self.too_large: dict[str, int] = {}  # for float32, with the first such line
         self._events, self._lines, self._exact = events, lines, exact
         double = _tensor(b"scalars", FLOAT64, 4, bytes(8))
@@ -61,7 +72,9 @@ class Encoder:
         self.begin_attempt()
 
     def begin_attempt(self) -> None:
-        self._events.write(version_record(self.rows + 1))
+        start = self._events.tell()
+        size = self._events.write(version_record(self.rows + 1))
+        self.attempts.append(EncodedAttempt(range(start, start + size)))
 
     def write(self, rows: LogRows) -> None:
         for start in range(0, len(rows.values.row), _VALUES_AT_ONCE):
@@ -69,6 +82,11 @@ class Encoder:
             self._events.write(self._records(rows._replace(values=values)))
         self._lines.write(rows.lines.tobytes())
         self.rows += len(rows.steps)
+        if len(rows.steps):
+            attempt = self.attempts[-1]
+            attempt.first = attempt.first if attempt.rows else int(rows.steps[0])
+            attempt.high = max(attempt.high, int(rows.steps.max()))
+            attempt.rows += len(rows.steps)
 
     def _records(self, rows: LogRows) -> bytearray:
         values = rows.values

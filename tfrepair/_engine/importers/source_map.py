@@ -58,12 +58,14 @@ class EncodedStore(LocalStore):
             for file in output.files:
                 file.name = EVENT_FILE
         findings = list(self._with_lines(plan))
-        cuts = plan.report.cuts
+        cuts, verdicts = plan.report.cuts, plan.report.verdicts
         if text := self._origin.text:
-            offsets = text.offsets_of({found.line for found in findings if found.line})
+            places = [cut.offset for cut in cuts] + [verdict.offset for verdict in verdicts]
+            line_at = {offset: self._line_at(offset) for offset in places}
+            offsets = text.offsets_of({*line_at.values(), *(f.line for f in findings if f.line)})
             findings = [replace(found, offset=offsets.get(found.line or 0)) for found in findings]
-            at_cuts = [found.offset or 0 for found in findings if found.id in ABOUT_CUTS]
-            cuts = tuple(replace(cut, offset=at) for cut, at in zip(cuts, at_cuts, strict=True))
+            cuts = tuple(replace(cut, offset=offsets[line_at[cut.offset]]) for cut in cuts)
+            verdicts = tuple(replace(v, offset=offsets[line_at[v.offset]]) for v in verdicts)
         orphans = zip(plan.state.orphans, cuts, strict=True)
         plan.state.orphans = [orphaned._replace(cut=cut) for orphaned, cut in orphans]
         report = replace(
@@ -72,6 +74,7 @@ class EncodedStore(LocalStore):
             records=self._origin.rows,
             lost_bytes=self._origin.lost_bytes,
             cuts=cuts,
+            verdicts=verdicts,
             outputs=tuple(relative(run.name, EVENT_FILE) for run in plan.outputs if run.files),
         )
         return plan._replace(report=report, findings=findings)
@@ -92,6 +95,10 @@ class EncodedStore(LocalStore):
                 mark = suspects.take(found)
             file, line = (mark and self._origin.locate(mark)) or (found.file, None)
             yield replace(found, file=file, line=line, offset=None, length=None)
+
+    def _line_at(self, offset: int) -> int:
+        place = self._origin.locate(Mark(row_at(self._time_at(offset))))
+        return place[1] if place else 1
 
     def _time_at(self, offset: int) -> float:
         return float(np.frombuffer(self._events.read(offset + TIME_AT, 8), "<f8")[0])

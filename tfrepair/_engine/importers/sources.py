@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrepair._base.errors import TfrepairError, explain
-from tfrepair._base.options import Options
+from tfrepair._base.options import Options, matches_any
 from tfrepair._base.progress import Progress, advancing
 from tfrepair._base.words import quoted
 from tfrepair._engine.importers.attempts import write_row_per_step, write_sparse
+from tfrepair._engine.importers.beats import join_attempts, may_be_a_beat
 from tfrepair._engine.importers.encoder import Encoder
 from tfrepair._engine.importers.formats import Source, kaldi_source, text_source
 from tfrepair._engine.importers.kaldi import Experiment
@@ -23,7 +24,7 @@ from tfrepair._engine.importers.rows import Ints, Tags
 from tfrepair._engine.importers.source_map import EncodedStore, Locate, Mark, Origin
 from tfrepair._engine.importers.text import TextFile
 from tfrepair._format.file_names import is_event_file
-from tfrepair._storage.base import StoredFile
+from tfrepair._storage.base import Store, StoredFile
 from tfrepair._storage.local import LocalStore
 from tfrepair._storage.runs import Run
 from tfrepair._storage.stores import store_for
@@ -53,24 +54,8 @@ def open_imported(
     """Encode the log at `path` in a temporary folder. `exact` is as for `Encoder`."""
     store, location = store_for(path)
     path, tags = shown(path), Tags()
-    if store.is_folder(location):
-        logs = kaldi_log_folder(location)
-        notes = Notes(path, "." if logs == location else "log")
-        source = kaldi_source(logs, format, options, tags, notes)
-    else:
-        entry = store.entry(location)
-        if entry.problem:
-            raise TfrepairError(f"{path}: it is {entry.problem}, not a file or a folder")
-        notes = Notes(path, entry.name)
-        file = StoredFile.of(store, location, entry.name, entry, path)
-        try:
-            source = text_source(TextFile(file, options.encoding), format, options, tags, notes)
-        except TfrepairError:
-            if not is_event_file(entry.name):
-                raise
-            raise TfrepairError(
-                f"{path}: it is an event file already; use `tfrepair repair` to clean it"
-            ) from None
+    source, notes = _recognise(store, location, path, format, options, tags)
+    _refuse_verdicts(path, notes.file, options)
     if tables_only and not source.table:
         raise TfrepairError(
             f"{path}: only event files, CSV and JSON Lines can be repaired as they are; "
@@ -82,11 +67,9 @@ def open_imported(
         try:
             with open(events_file, "wb") as events, open(lines_file, "wb") as lines:
                 encoder = Encoder(events, lines, tags, exact)
-                rows = source.rows(advancing(progress, source.size))
-                if source.is_row_per_step:
-                    write_row_per_step(rows, encoder)
-                else:
-                    write_sparse(rows, encoder, source.epoch_tag)
+                _encode(source, encoder, progress)
+            if may_be_a_beat(encoder.attempts, source.is_row_per_step):
+                join_attempts(events_file, encoder.attempts)
         except OSError as error:
             cause = explain(error, os.path.dirname(folder))
             raise TfrepairError(f"{path}: it could not be encoded in {cause}; set TMPDIR") from None
@@ -115,6 +98,47 @@ def open_imported(
             source_map=events_store.map_to_source,
         )
         yield Imported(run, source, lines_file)
+
+
+def _recognise(
+    store: Store, location: str, path: str, format: str | None, options: Options, tags: Tags
+) -> tuple[Source, Notes]:
+    if store.is_folder(location):
+        logs = kaldi_log_folder(location)
+        notes = Notes(path, "." if logs == location else "log")
+        source = kaldi_source(logs, format, options, tags, notes)
+    else:
+        entry = store.entry(location)
+        if entry.problem:
+            raise TfrepairError(f"{path}: it is {entry.problem}, not a file or a folder")
+        notes = Notes(path, entry.name)
+        file = StoredFile.of(store, location, entry.name, entry, path)
+        try:
+            source = text_source(TextFile(file, options.encoding), format, options, tags, notes)
+        except TfrepairError:
+            if not is_event_file(entry.name):
+                raise
+            raise TfrepairError(
+                f"{path}: it is an event file already; use `tfrepair repair` to clean it"
+            ) from None
+    return source, notes
+
+
+def _refuse_verdicts(path: str, file: str, options: Options) -> None:
+    for glob, treatment in options.treat:
+        if treatment.verdict != "side" and matches_any(file, [glob.removeprefix("./")]):
+            raise TfrepairError(
+                f"{path}: all its launches share one file, so --treat cannot name one of them; "
+                "only the verdict side, which cuts nothing, works here"
+            )
+
+
+def _encode(source: Source, encoder: Encoder, progress: Progress | None) -> None:
+    rows = source.rows(advancing(progress, source.size))
+    if source.is_row_per_step:
+        write_row_per_step(rows, encoder)
+    else:
+        write_sparse(rows, encoder, source.epoch_tag)
 
 
 def _line_of(file: str, lines_file: str, mark: Mark) -> tuple[str, int]:
