@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated
@@ -16,8 +17,10 @@ from tfrepair._format.kinds import KINDS
 from tfrepair._storage.urls import shown
 
 _MAX_TAGS = 20
+_IN_AN_ATTEMPT = re.compile(r"(^|/)attempt-\d+/[^/]*$")
 Stitch = Annotated[
-    bool, typer.Option("--stitch", help="Lay attempts that restarted from zero end to end.")
+    bool,
+    typer.Option("--stitch", help="Lay attempts and tags that count from zero again end to end."),
 ]
 
 
@@ -103,14 +106,18 @@ def describe_input(edited: Edited, verbose: bool) -> Iterator[str]:
     """What was repaired on the way, and what was stitched instead."""
     report = edited.report
     if edited.stitched:
-        split = {r.name for r in report.runs if len({n.rpartition("/")[0] for n in r.outputs}) > 1}
-        findings = (f for f in report.findings if f.id != "rerun" or f.run in split)
+        split = {run.name for run in report.runs if any(map(_IN_AN_ATTEMPT.search, run.outputs))}
+        findings = (
+            found
+            for found in report.findings
+            if found.id != "counter-reset" and (found.id != "rerun" or found.run in split)
+        )
         report = replace(report, findings=tuple(findings))
     yield from summary.describe_runs(report, verbose)
     if (changes := summary.what_changed(report)) != summary.what_changed(Report((), ())):
         yield f"Repair: {changes}."
     if edited.stitched:
-        yield f"Stitched {counted(edited.stitched, 'restart')} end to end."
+        yield f"Stitched {counted(edited.stitched, 'restart')}."
 
 
 def _describe_tags(edited: Edited, verbose: bool) -> Iterator[str]:

@@ -4,6 +4,7 @@ from tfrepair._history.cuts.state import RunState
 from tfrepair._history.index.blocks import Block, Span, select, tally_spans
 from tfrepair._history.index.damage import describe
 from tfrepair._history.index.incremental import IncrementalScan
+from tfrepair._history.index.points import PointReader
 from tfrepair._history.index.reader import read_batches
 from tfrepair._history.index.scan import FileScan
 from tfrepair._history.index.segments import Segment
@@ -12,12 +13,15 @@ from tfrepair._history.jobs.families import families_of
 from tfrepair._history.jobs.joining import as_one_run, join_runs, resumed_elsewhere
 from tfrepair._history.jobs.outline import Outline, outline_of
 from tfrepair._history.plan import loader_fixes
+from tfrepair._history.plan.derive import Tail, as_one_history, with_reruns
 from tfrepair._history.plan.metadata import LoggedMetadata, carry_metadata
 from tfrepair._history.plan.run_plan import RunPlan, plan_run, purge_family, scan_run, with_orphans
 from tfrepair._history.plan.stream import OutputFile, OutputRun, Patch
+from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.curves import LoggingIntervals, interval_of, longest, steps_in
 
 __all__ = [
+    "Attempt",
     "Block",
     "FileScan",
     "Folders",
@@ -28,10 +32,13 @@ __all__ = [
     "OutputFile",
     "OutputRun",
     "Patch",
+    "PointReader",
     "RunPlan",
     "RunState",
     "Segment",
     "Span",
+    "Tail",
+    "as_one_history",
     "as_one_run",
     "carry_metadata",
     "describe",
@@ -50,4 +57,5 @@ __all__ = [
     "steps_in",
     "tally_spans",
     "with_orphans",
+    "with_reruns",
 ]

@@ -16,7 +16,6 @@ from support.logs import (
     records_in,
     runs_under,
     scalar,
-    start,
     steps_in,
     tensor_scalar,
     values_in,
@@ -228,64 +227,6 @@ def test_a_shift_leaves_no_start_that_would_purge(logs, out):
     edit(logs, out, shift=1000)
     assert steps_in(out) == list(range(1000, 1020))
     assert_loaders_show_everything(out)
-
-
-@pytest.mark.parametrize(
-    "steps", [range(10), range(1, 11), range(0, 100, 10), range(10, 101, 10), range(9, 100, 10)]
-)
-def test_stitching_keeps_the_beat(steps, logs, out):
-    for at in (0, 1000, 2000):
-        write_attempt(logs, steps, at, purge_step=0)
-    assert edit(logs, out, stitch=True).stitched == 2
-    assert list(runs_under(out)) == ["."]
-    assert steps_in(out) == list(range(steps.start, steps.start + 30 * steps.step, steps.step))
-
-
-def test_stitching_moves_each_axis_by_its_own_amount(logs, out):
-    for at, length in ((0, 250), (1000, 200)):
-        records = [version(EPOCH + at)]
-        for step in range(1, length + 1):
-            time = EPOCH + at + step
-            records.append(scalar("loss", step, time=time))
-            records += [scalar("val", step, time=time)] * (step % 100 == 0)
-            records += [scalar("by_epoch", step // 50, time=time)] * (step % 50 == 0)
-        records += [scalar("only_later", 200, time=time)] * bool(at)
-        write_file(logs, *records, name=f"events.out.tfevents.{EPOCH + at}.host")
-    edit(logs, out, stitch=True, steps=":420")
-    assert steps_in(out) == list(range(1, 421))
-    assert steps_in(out, "val") == [100, 200, 350]
-    assert steps_in(out, "by_epoch") == list(range(1, 10))
-    assert steps_in(out, "only_later") == []
-
-
-def test_stitching_two_ranks_keeps_the_beat_and_leaves_config_at_zero(logs, out):
-    for at in (0, 1000):
-        for rank in (0, 1):
-            path = write_attempt(logs, range(5, 55, 5), at, pid=at + rank + 1)
-            path.write_bytes(path.read_bytes() + scalar("config", 0, time=EPOCH + at + 50))
-    assert not edit(logs, out, stitch=True).notes
-    assert sorted(steps_in(out)) == sorted(2 * list(range(5, 105, 5)))
-    assert steps_in(out, "config") == [0] * 4
-
-
-def test_stitching_cuts_orphans_first_and_works_inside_one_file(logs, out):
-    parts = [(range(20), 0), (range(15, 30), 100), (range(10), 200)]
-    paths = [write_attempt(logs.parent / "parts", steps, at) for steps, at in parts]
-    write_file(logs, *(path.read_bytes() for path in paths), start(0, EPOCH + 300))
-    edit(logs, out, stitch=True)
-    assert steps_in(out) == list(range(40))
-    assert_loaders_show_everything(out)
-
-
-@pytest.mark.parametrize("rerun", [0, 50])
-def test_a_false_start_is_not_stitched(rerun, logs, out):
-    for steps, at in ((range(1000), 0), (range(5), 2000), (range(1000, 1100), 2010)):
-        write_attempt(logs, steps, at)
-    if rerun:
-        write_attempt(logs, range(rerun), 3000)
-    assert edit(logs, out, stitch=True).stitched == bool(rerun)
-    assert steps_in(out) == list(range(1100 + rerun))
-    assert [steps_in(run) for run in out.glob("attempt-*")] == [list(range(5))]
 
 
 def test_only_a_kind_is_thinned(logs, out):

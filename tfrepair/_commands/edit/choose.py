@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from tfrepair._commands.edit.moves import STEPPED_FORMS, Chosen, Forms, Offset, Offsets
+from tfrepair._commands.edit.moves import STEPPED_FORMS, Chosen, Forms, Offset
 from tfrepair._format.batch import Form, Rows, Sieve
 from tfrepair._history import Segment, Span
 
@@ -32,12 +32,11 @@ def drop_forms(segments: Sequence[Segment], forms: set[Form]) -> None:
         segment.remove(lambda s: None if forms.isdisjoint(s.others()) else s.split_rows(choose))
 
 
-def keep_steps(
-    segments: Sequence[Segment], chosen: Chosen, steps: tuple[int, int], offsets: Offsets
-) -> None:
-    """Remove what is chosen and would lie outside `steps` once its offset is added."""
-    for segment in segments:
-        segment.remove(partial(_split_at_steps, chosen, steps, offsets.get(segment, {})))
+def remove_outside(
+    segment: Segment, chosen: Chosen, steps: tuple[int, int], offsets: Mapping[bytes, Offset]
+) -> list[Span]:
+    """Remove and return what is chosen and would lie outside `steps` once its offset is added."""
+    return segment.remove(partial(_split_at_steps, chosen, steps, offsets))
 
 
 def _split_at_steps(

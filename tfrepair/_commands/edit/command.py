@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import Options, PathLike, SharedOptions, one_path, options, reads_logs
 from tfrepair._base.progress import Progress
-from tfrepair._base.report import Report
+from tfrepair._base.report import ABOUT_CUTS, Report
 from tfrepair._base.words import quoted, some_of
 from tfrepair._commands.edit.edits import Edits, StepRange, Words, edits
 from tfrepair._commands.edit.task import CHANGE_FIELDS, EditRun, RunEdit, TagChange
@@ -181,6 +181,10 @@ def sum_up(outcomes: Sequence[Outcome[RunEdit]], edits: Edits) -> Edited:
         if outcome.value:
             if outcome.value.refusal:
                 raise TfrepairError(outcome.value.refusal)
+            if outcome.value.recut:
+                outcome.report, findings = outcome.value.recut
+                others = (found for found in outcome.findings if found.id not in ABOUT_CUTS)
+                outcome.findings = [*(f for f in findings if f.id in ABOUT_CUTS), *others]
             outcome.report = replace(outcome.report, outputs=tuple(outcome.value.outputs))
     matched = {pattern for run in done for pattern in run.matched}
     if done and edits.keep and matched.isdisjoint(edits.keep):
@@ -202,9 +206,10 @@ def sum_up(outcomes: Sequence[Outcome[RunEdit]], edits: Edits) -> Edited:
         for pattern in patterns
         if done and pattern not in matched
     ]
+    notes += (note for run in done for note in run.notes)
     stitched = sum(run.stitched for run in done)
     if done and edits.stitch and not stitched:
-        notes.append("warning: --stitch found no attempt that starts over")
+        notes.append("warning: --stitch found no attempt or tag whose steps start over")
     return Edited(
         report_of(outcomes),
         [change for run in done for change in run.tags],

@@ -22,7 +22,7 @@ from tfrepair._engine.publishing import open_publication
 from tfrepair._engine.tasks import WriteRun, names_of
 from tfrepair._format.file_names import is_event_file
 from tfrepair._format.kinds import spell
-from tfrepair._history import Folders, RunPlan, with_orphans
+from tfrepair._history import Folders, RunPlan
 from tfrepair._storage.urls import shown
 
 if TYPE_CHECKING:
@@ -163,12 +163,12 @@ class _MergeRun:
         if coming := self.new_tags.get(plan.run.name):
             for tag in filter(coming.__contains__, map(spell, plan.outputs[-1].tallies())):
                 return RunEdit(_clash(coming[tag], "a tag of its parent", tag))
-        if self.keep_orphans:
-            plan = with_orphans(plan)
         fold = self.folds.get(plan.run.name)
         if fold is None:
-            return EditRun(self.edits, self.write)(plan, work)
+            return EditRun(self.edits, self.write, self.keep_orphans)(plan, work)
         edits = self.edits._replace(renames=(fold.rename,))
-        done = EditRun(edits, lambda edited, work: self.write(fold.moved(edited), work))(plan, work)
+        done = EditRun(
+            edits, lambda edited, work: self.write(fold.moved(edited), work), self.keep_orphans
+        )(plan, work)
         events = [name for name in done.names if is_event_file(name.rpartition("/")[2])]
         return done._replace(outputs=events)

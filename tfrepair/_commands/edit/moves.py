@@ -23,11 +23,14 @@ class Chosen(NamedTuple):
 class Offset(NamedTuple):
     """What `--stitch` adds to the steps of one tag in one segment.
 
-    It changes where the tag's counter restarts. A *place* is a block's start plus a row's index.
+    It changes where the tag's counter restarts. A *place* is a block's start plus a row's offset.
     """
 
     amounts: Sequence[int] = (0,)
     places: Sequence[int] = ()  # from which each amount but the first holds
+
+    def at(self, place: int) -> int:
+        return self.amounts[bisect_right(self.places, place)]
 
     def within(self, block: Block) -> "Offset":
         if not self.places:

@@ -57,12 +57,12 @@ def _stitched(block: Block, rows: Rows, offsets: Mapping[bytes, Offset]) -> Step
     added = np.array([_wrapped(each.amounts[0]) for each in by_index], np.int64)[tags]
     if changing := {index: each for index, each in enumerate(by_index) if each.places}:
         tags[tags < 0] = len(rows.tags)
-        order = np.argsort(tags, kind="stable")
+        order, offset_of = np.argsort(tags, kind="stable"), np.array(rows.offset)
         bounds = np.searchsorted(tags[order], np.arange(len(by_index) + 1))
         for index, (amounts, places) in changing.items():
             own = order[bounds[index] : bounds[index + 1]]
-            passes = np.searchsorted(places, block.start + own, "right")
-            added[own] = np.array([*map(_wrapped, amounts)], np.int64)[passes]
+            laps = np.searchsorted(places, block.start + offset_of[own], "right")
+            added[own] = np.array([*map(_wrapped, amounts)], np.int64)[laps]
     added *= _of_forms(rows, dict.fromkeys(rows.tags, ALL_FORMS), _STEPPED)
     steps += added
     return steps

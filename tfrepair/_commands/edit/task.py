@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import matches_any
+from tfrepair._base.report import Finding, RunReport
 from tfrepair._base.words import quoted
 from tfrepair._base.workers import Work
 from tfrepair._commands.edit import choose
 from tfrepair._commands.edit.edits import ALL_STEPS, Edits
 from tfrepair._commands.edit.moves import STEPPED_FORMS, Chosen, Moves, Offset, Offsets
 from tfrepair._commands.edit.rewrite import EditedFile, Rewrite
-from tfrepair._commands.edit.stitch import stitch
+from tfrepair._commands.edit.stitch.histories import Stitched, stitch
 from tfrepair._engine.pipeline import Task
 from tfrepair._engine.tasks import names_of
 from tfrepair._format.batch import MAX_STEP, MIN_STEP, Form, Tallies, add_up
@@ -26,6 +27,7 @@ from tfrepair._history import (
     Segment,
     carry_metadata,
     loader_fixes,
+    with_orphans,
 )
 
 # The values of `CHANGE_FIELDS`. A sweep has so many that a class would slow it down.
@@ -44,6 +46,8 @@ class RunEdit(NamedTuple):
     stitched: int = 0  # restarts that were joined
     bytes_before: int = 0
     bytes_after: int = 0
+    notes: Sequence[str] = ()
+    recut: tuple[RunReport, Sequence[Finding]] | None = None  # if stitching changed the cuts
 
 
 class _Logged(NamedTuple):
@@ -61,13 +65,17 @@ class _Refusal(TfrepairError):
 class EditRun:
     edits: Edits
     write: Task[list[str]] = names_of
+    keep_orphans: bool = False
 
     def __call__(self, plan: RunPlan, work: Work) -> RunEdit:
-        outputs, offsets = stitch(plan) if self.edits.stitch else (plan.outputs, {})
+        cuts = plan.report.cuts
+        plan, offsets, restarts, notes = stitch(plan) if self.edits.stitch else Stitched(plan, {})
+        if self.keep_orphans:
+            plan = with_orphans(plan)
         segments = plan.state.segments
         logged = _Logged(add_up(segment.logged for segment in segments), LoggedMetadata(segments))
         try:
-            editors = [_Editor(self.edits, output, logged, offsets) for output in outputs]
+            editors = [_Editor(self.edits, output, logged, offsets) for output in plan.outputs]
         except _Refusal as refusal:
             return RunEdit(str(refusal))
         edited = plan._replace(outputs=[OutputRun(e.name, list(e.files)) for e in editors])
@@ -77,9 +85,11 @@ class EditRun:
             names_of(edited, work),
             [change for editor in editors for change in editor.changes],
             frozenset(pattern for editor in editors for pattern in editor.matched),
-            len(plan.outputs) - len(outputs),
+            restarts,
             sum(scan.file.size for scan in plan.state.scans if not scan.foreign),
             sum(file.size() for editor in editors for file in editor.files),
+            notes,
+            None if plan.report.cuts == cuts else (plan.report, plan.findings),
         )
 
 
@@ -166,8 +176,8 @@ class _Editor:
             forms.add(Form.START)
         if forms:
             choose.drop_forms(segments, forms)
-        if edits.steps != ALL_STEPS:
-            choose.keep_steps(segments, self.chosen, edits.steps, self.offsets)
+        for segment in segments if edits.steps != ALL_STEPS else ():
+            choose.remove_outside(segment, self.chosen, edits.steps, self.offsets.get(segment, {}))
         for series in self.chosen.series if edits.thin > 1 else ():
             choose.thin(segments, series, edits.thin)
         return bool(dropped or edits.thin > 1 or edits.steps != ALL_STEPS)
