@@ -3,7 +3,6 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from itertools import count
 from typing import NamedTuple
 
@@ -14,8 +13,6 @@ from tfrepair._history import Folders, as_one_run
 from tfrepair._storage.base import StoredFile, relative
 from tfrepair._storage.places import run_location
 from tfrepair._storage.runs import SPLIT_OFF, Run
-
-_COMPARED = 4 << 20
 
 
 class Groups(NamedTuple):
@@ -29,7 +26,7 @@ class Groups(NamedTuple):
             if match := SPLIT_OFF.fullmatch(name):
                 children.setdefault(match[1] or ".", set()).add(match[2])
         return [
-            as_one_run(path, name, _without_copies(group), frozenset(children.get(name, ())))
+            as_one_run(path, name, group, frozenset(children.get(name, ())))
             for name, group in self.members.items()
         ]
 
@@ -127,20 +124,3 @@ def refuse_clockless(labels: Sequence[str]) -> None:
 
 def _was_imported(file: StoredFile) -> bool:
     return writer_of(file.base_name).host == "imported"
-
-
-def _without_copies(group: Sequence[Run]) -> list[Run]:
-    """A resumed job's folder often begins as a copy of the last. The longer of two copies stays."""
-    kept: dict[str, list[StoredFile]] = {}
-    for file in sorted((file for run in group for file in run.files), key=lambda f: -f.size):
-        namesakes = kept.setdefault(file.base_name, [])
-        if not any(_begins_with(longer, file) for longer in namesakes):
-            namesakes.append(file)
-    staying = {id(file) for namesakes in kept.values() for file in namesakes}
-    return [run._replace(files=tuple(f for f in run.files if id(f) in staying)) for run in group]
-
-
-def _begins_with(longer: StoredFile, file: StoredFile) -> bool:
-    with closing(longer.open()) as a, closing(file.open()) as b:
-        pieces = ((at, min(_COMPARED, file.size - at)) for at in range(0, file.size, _COMPARED))
-        return all(a.read(*piece) == b.read(*piece) for piece in pieces)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tfrepair._format.batch import Tally
 from tfrepair._history.jobs.launches import CurveName, Launch
-from tfrepair._history.restarts.curves import interval_of, steps_in
+from tfrepair._history.restarts.curves import counts_seconds, interval_of, steps_in
 
 _FLUSH_SECONDS = 120  # what a killed writer may have held back
 _CLOCK_ERROR = 300  # between two hosts
@@ -54,7 +54,7 @@ def fit_of(old: Launch, new: Launch) -> Fit | None:
     carried, others, same_series = [], 0, new.is_in_series_with(old)
     for name, curve in new.curves.items():
         before = old.curves.get(name)
-        if before is None or _counts_seconds(curve, new):
+        if before is None or counts_seconds(curve, new.opened):
             continue
         if not _begins_mid_way(before, curve, new):
             others += not _begins_with_stray(curve)
@@ -68,12 +68,6 @@ def fit_of(old: Launch, new: Launch) -> Fit | None:
         return None
     carried.sort(key=lambda name: (-steps_in(old.curves[name]), name))
     return Fit(old, new, carried)
-
-
-def _counts_seconds(curve: Tally, launch: Launch) -> bool:
-    """Its step is the time since the launch began, which says nothing of a checkpoint."""
-    ends = (curve.first, curve.first_time), (curve.last, curve.last_time)
-    return all(abs(time - launch.opened - step) < 2 + step / 50 for step, time in ends)
 
 
 def _begins_with_stray(curve: Tally) -> bool:

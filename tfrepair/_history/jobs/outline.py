@@ -8,7 +8,7 @@ from tfrepair._format.kinds import is_timeless, kind_of
 from tfrepair._history.index.scan import FileScan
 
 MAX_CURVES = 7
-NUMBERS = 1 << Form.SIMPLE | 1 << Form.SCALAR_TENSOR
+_NUMBERS = 1 << Form.SIMPLE | 1 << Form.SCALAR_TENSOR
 SETTINGS_TAGS = (b"_hparams_/session_start_info", b"args/text_summary")  # the last: Hugging Face
 
 
@@ -41,7 +41,7 @@ def outline_of(scans: Sequence[FileScan]) -> Outline | None:
 
 def _main_curves(tallies: Tallies, files: int) -> list[bytes]:
     """Chosen so that launches of one job choose the same, wherever each was killed."""
-    curves = {tag: t for tag, t in tallies.items() if t.forms & NUMBERS and t.high > 0}
+    curves = {tag: t for tag, t in tallies.items() if t.forms & _NUMBERS and t.high > 0}
     if not curves:  # it logs only histograms, or ended in epoch 0
         curves = {tag: t for tag, t in tallies.items() if t.high > 0 and not is_timeless(tag, t)}
         curves = curves or {tag: t for tag, t in tallies.items() if kind_of(tag, t) == "scalars"}

@@ -1,18 +1,15 @@
 """Breaks ties by values: a resumed job takes its curves up where they were at the checkpoint."""
 
 import math
-import struct
 from contextlib import suppress
 from functools import lru_cache
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._format.batch import MAX_STEP, MIN_STEP, ROW, Batch, Sieve
-from tfrepair._format.scanner import sift
-from tfrepair._format.tensors import INT64, UINT64
+from tfrepair._history.index.blocks import Block, Span
+from tfrepair._history.index.points import PointReader
 from tfrepair._history.index.reader import read_batches
 from tfrepair._history.jobs.fit import Fit, interval
 from tfrepair._history.jobs.launches import CurveName, Launch
-from tfrepair._history.jobs.outline import NUMBERS
 from tfrepair._storage.base import StoredFile
 
 Points = list[tuple[int, float]]
@@ -22,7 +19,6 @@ IDENTICAL, NEAR, UNKNOWN, FAR = 0.0, 2.5, 3.0, 6.0  # jumps, in standard errors
 _POINTS = 12  # on each side of the checkpoint
 _CURVES = 4
 _DRIFT = 0.005  # a smooth curve may be off a straight line by this share of its value
-_CODES = {INT64: "=q", UINT64: "=Q"}
 
 
 def jump_of(fit: Fit) -> float:
@@ -85,32 +81,21 @@ def _points(launch: Launch, name: CurveName, low: int, high: int) -> Points:
     found: dict[int, float] = {}
     with suppress(TfrepairError, OSError):  # the run fails when it is read in earnest
         for file in launch.parts[part].run.files:
-            found.update(_points_in(file, tag, max(low, MIN_STEP), min(high, MAX_STEP)))
+            found.update(_points_in(file, tag, low, high))
     return sorted(found.items())
 
 
 @lru_cache(maxsize=4096)  # `watch` asks again at every poll
 def _points_in(file: StoredFile, tag: bytes, low: int, high: int) -> Points:
     points: Points = []
-    for _, batch, _ in read_batches(file, rows=True):
+    for at, batch, _ in read_batches(file, rows=True):
         if tally := batch.tallies().get(tag):
             if tally.high >= low and tally.low <= high:
-                points += _finite_values(batch, tag, low, high)
+                spans = [Span(Block(file, at, batch))]
+                found = PointReader().last_below(spans, tag, high + 1, 8 * _POINTS)
+                points += (
+                    (p.step, p.value) for p in found if p.step >= low and abs(p.value) < 1e100
+                )
             if tally.last >= high:
                 break
-    return points
-
-
-def _finite_values(batch: Batch, tag: bytes, low: int, high: int) -> Points:
-    rows, stopped = batch.rows(), Sieve.stopping()
-    sieves = dict.fromkeys(batch.tags, stopped) | {tag: Sieve(low=low, high=high)}
-    mask = sift(rows, b"\1" * len(rows), sieves, stopped)
-    points: Points = []
-    row = mask.find(1)
-    while row >= 0 and len(points) < 8 * _POINTS:
-        _, step, _, number, _, form, dtype, _ = ROW.unpack_from(rows.packed, row * ROW.size)
-        (value,) = struct.unpack(_CODES.get(dtype, "=d"), number)
-        if 1 << form & NUMBERS and abs(value) < 1e100:
-            points.append((step, float(value)))
-        row = mask.find(1, row + 1)
     return points
