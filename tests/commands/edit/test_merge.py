@@ -44,9 +44,11 @@ def test_lightning_versions_become_one_curve(out):
     assert_loaders_show_everything(out)
 
 
-@pytest.mark.parametrize(
-    "job", [job for job in JOBS if len(event_files(job / "logs")) > 1], ids=name_of
-)
+# Ranks that have a folder each cannot be told from the jobs of a sweep.
+RESTARTED = [j for j in JOBS if len(event_files(j / "logs")) > 1 and j.name != "keep_two_ranks"]
+
+
+@pytest.mark.parametrize("job", RESTARTED, ids=name_of)
 def test_a_job_spread_over_folders_merges_to_what_repair_gives(job, logs, out, tmp_path):
     for index, path in enumerate(event_files(job / "logs")):
         for folder in (logs / f"version_{9 + index}", tmp_path / "together"):
@@ -228,4 +230,4 @@ def test_jobs_that_wrote_other_values_at_the_same_time_are_kept_apart(logs, out)
     write_attempt(logs / "b", range(50), 20, host="two")
     result = cli.tfrepair("merge", logs, "-o", out)
     assert sorted(len(steps_in(run)) for run in runs_under(out).values()) == [50, 60]
-    assert "attempt-1" in result.stdout
+    assert "at the same time" in result.stderr

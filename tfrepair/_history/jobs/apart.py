@@ -7,6 +7,7 @@ from tfrepair._history.jobs.fit import ended_before
 from tfrepair._history.jobs.grouping import find_jobs
 from tfrepair._history.jobs.launches import CurveName, Launch, Outlined, launches_of
 from tfrepair._history.jobs.outline import Outline
+from tfrepair._history.jobs.values import begin_differently
 from tfrepair._storage.runs import Run
 
 
@@ -30,13 +31,16 @@ class _Job:
         self._curves.update(launch.curves)
 
     def conflict_with(self, new: Launch, is_resumed: bool) -> str | None:
-        """Launches that only overlap in time are for the restart rule, which compares values."""
+        """In one folder, processes that run side by side are ranks. In several, they are jobs."""
         if self._curves.isdisjoint(new.curves):
             return None
         if new.has_other_seed(self._seeds):
             return "their seeds differ"
-        if not ended_before(self.latest, new) and (self.latest.differences(new) or is_resumed):
-            return "they wrote the same curves at the same time"
+        if ended_before(self.latest, new):
+            return None
+        # A wrong clock makes a resume overlap its parent too.
+        if is_resumed or self.latest.differences(new) or begin_differently(self.latest, new):
+            return "they wrote other values to the same curves at the same time"
         return None
 
 

@@ -40,6 +40,19 @@ def jump_of(fit: Fit) -> float:
     return max((jump for jump in jumps if jump is not None), default=UNKNOWN)
 
 
+def begin_differently(a: Launch, b: Launch) -> bool:
+    """Whether they logged other values at the first steps of a curve that both begin together."""
+    for name in [name for name in a.curves if name in b.curves][:_CURVES]:
+        if (first := a.curves[name].first) == b.curves[name].first:
+            last = first + _POINTS * interval(a.curves[name])
+            known = dict(_points(a, name, first, last))
+            if any(
+                known.get(step, value) != value for step, value in _points(b, name, first, last)
+            ):
+                return True
+    return False
+
+
 def _jump(old: Points, new: Points) -> float | None:
     """The gap between two parallel lines fitted to them; None if the points cannot tell."""
     if all(value.is_integer() for _, value in (*old, *new)):
