@@ -34,13 +34,14 @@ from tfrepair._storage.undo import swap, writers
 
 ALL_LOGS = [pytest.param(job / "logs", id=job.name) for job in JOBS]
 ALL_LOGS += [pytest.param(log, id=log.name) for log in REAL_LOGS]
+CASES = [pytest.param(logs, id=logs.parent.name) for logs in sorted(CORPUS.glob("cases/*/logs"))]
 
 
 def repair(path, keep_orphans=False, **chosen):
     return repair_in_place(str(path), options(**chosen), keep_orphans=keep_orphans)
 
 
-@pytest.mark.parametrize("source", ALL_LOGS)
+@pytest.mark.parametrize("source", ALL_LOGS + CASES)
 def test_in_place_gives_what_a_copy_does_and_undo_takes_it_back(source, tmp_path):
     logs = writable_copy(source, tmp_path / "logs")
     before, expected = files_under(logs), tfrepair.repair(logs, tmp_path / "out", keep_orphans=True)
@@ -63,11 +64,11 @@ def test_in_place_gives_what_a_copy_does_and_undo_takes_it_back(source, tmp_path
 
 
 @pytest.mark.parametrize("source", ALL_LOGS)
-def test_kept_orphans_are_exactly_what_was_cut(source, tmp_path):
+def test_kept_orphans_are_exactly_what_would_be_dropped(source, tmp_path):
     report = tfrepair.repair(source, tmp_path, keep_orphans=True)
     runs = [run for run in runs_under(tmp_path).values() if run.name.startswith("orphans-")]
     counts = [{tag: len(found) for tag, found in values_in(run).items()} for run in runs]
-    cuts = [dict(cut.points) for run in report.runs for cut in run.cuts]
+    cuts = [dict(cut.points) for run in report.runs for cut in run.cuts if not cut.moved_to]
     assert sorted(sorted(c.items()) for c in counts) == sorted(sorted(c.items()) for c in cuts)
     listed = {name for run in report.runs for name in run.outputs}
     assert listed == {name for name in files_under(tmp_path) if "tfevents" in name}
@@ -120,6 +121,22 @@ def test_a_rerun_moves_without_a_copy_into_a_folder_like_its_parent(tmp_path):
         undo(tmp_path / "attempt-1")
     undo(tmp_path)
     assert not (tmp_path / "attempt-1").exists()
+
+
+def test_each_launch_may_be_followed_by_a_change_and_all_are_undone(tmp_path):
+    logs, plain = tmp_path / "logs", tmp_path / "plain"
+    launches = [range(100), range(50, 70), range(60, 65), range(30)]
+    for number, steps in enumerate(launches):
+        for folder in (logs, plain):
+            write_attempt(folder, steps, 200 * number)
+        summary = cli.tfrepair("repair", logs, "--in-place", "--keep-orphans").stdout
+        assert "orphans-N" not in summary
+    assert list(runs_under(logs)) == [".", "attempt-1", "branch-1", "branch-2"]
+    assert sum(len(steps_in(run)) for run in runs_under(logs).values()) == sum(map(len, launches))
+    for _ in launches[1:]:
+        undo(logs)
+    assert files_under(logs) == files_under(plain)
+    assert sorted(os.listdir(logs)) == sorted(os.listdir(plain))
 
 
 def test_a_file_with_the_name_of_a_child_run_fails_only_its_run(tmp_path):

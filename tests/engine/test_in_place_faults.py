@@ -14,10 +14,10 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def logs(tmp_path):
-    """A file to rewrite, one to move to a child run, one to remove, and two that swap places."""
+    """Files to rewrite, to cut in two, to move to a child run, to remove and to put in order."""
     logs = tmp_path / "logs"
     write_attempt(logs / "a", range(12), 0)
-    write_attempt(logs / "a", range(8, 16), 100)
+    write_attempt(logs / "a", range(6, 10), 100)  # not caught up, so the tail is a branch
     (logs / "a" / "events.out.tfevents.1700000200.host").write_bytes(bytes(64))
     first = write_attempt(logs / "b", range(10), 0)
     first.rename(first.with_name("events.out.tfevents.1700000900.host.1.0"))

@@ -60,8 +60,9 @@ def command(
         show_json(report.to_dict())
     else:
         lines = [*summary.describe_runs(report, verbose, all_tags=dry_run)]
-        if keep_orphans and (cuts := sum(len(each.cuts) for each in report.runs)):
-            lines.append(f"The orphans go to {counted(cuts, 'child run')} named orphans-N.")
+        dropped = sum(cut.moved_to is None for run in report.runs for cut in run.cuts)
+        if keep_orphans and dropped:
+            lines.append(f"The orphans go to {counted(dropped, 'child run')} named orphans-N.")
         show("\n".join([*lines, verdict]))
     finish(report, strict)
 
