@@ -24,10 +24,11 @@ lint: .venv/installed-dev
 benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py
 
-# The sdist, and from it a manylinux wheel for this machine. Needs patchelf.
+# The sdist, and from it a manylinux wheel for this machine. The scanner links only libc, so there
+# is nothing to patch.
 wheel: .venv/installed-dev
 	CIBUILDWHEEL=1 $(BIN)/python -m build --outdir "$(DIST)"
-	$(BIN)/auditwheel repair --wheel-dir "$(DIST)" "$(DIST)"/*-linux_*.whl
+	$(BIN)/auditwheel repair --patcher none --wheel-dir "$(DIST)" "$(DIST)"/*-linux_*.whl
 	rm "$(DIST)"/*-linux_*.whl
 
 # Needs clang with its sanitizer runtimes.

@@ -52,7 +52,7 @@ def repair_csv(
     dry_run: bool,
     progress: Progress | None,
 ) -> Report:
-    """Write the file `out`, in the dialect of the CSV log at `path`."""
+    """Write the file `out`, in the dialect of the CSV or JSON Lines log at `path`."""
     out = os.fspath(out)
     with open_imported(path, options, tables_only=True, progress=progress) as imported:
         table, lines = imported.source.table, imported.lines()
