@@ -231,3 +231,12 @@ def test_jobs_that_wrote_other_values_at_the_same_time_are_kept_apart(logs, out)
     result = cli.tfrepair("merge", logs, "-o", out)
     assert sorted(len(steps_in(run)) for run in runs_under(out).values()) == [50, 60]
     assert "at the same time" in result.stderr
+
+
+def test_jobs_that_ran_in_turn_keep_their_own_resumes(logs, out):
+    """The second job's log ends short of its checkpoint, which the first job's does reach."""
+    for number, steps in enumerate([range(70), range(60, 90), range(50), range(60, 99)]):
+        write_attempt(logs / f"version_{number}", steps, 1000 * number)
+    tfrepair.merge(logs, out)
+    assert steps_in(out / "attempt-1") == list(range(90))
+    assert steps_in(out) == [*range(50), *range(60, 99)]

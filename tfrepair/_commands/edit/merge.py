@@ -94,7 +94,7 @@ def merge_runs(
     _refuse_other_formats(paths)
     with open_runs(paths, chosen._replace(join=False), progress, exact=False) as found:
         folders = Folders(zip(found, outlines_of(found, chosen, progress), strict=True))
-        groups = groups_of(found, folders)
+        groups = groups_of(found, folders, chosen.rerun == "split" and not manner.stitch)
         runs = groups.runs(found[0].path)
         foldable = folds_in(groups.members, folders)
         folds = foldable if manner.fold else {}

@@ -35,7 +35,7 @@ def label_of(run: Run) -> str:
     return run_location(run.path, run.name)
 
 
-def groups_of(found: Sequence[Run], folders: Folders) -> Groups:
+def groups_of(found: Sequence[Run], folders: Folders, splits_reruns: bool) -> Groups:
     """Raises TfrepairError if nothing would be merged, or if it cannot be put in order."""
     groups: dict[str, list[Run]] = {}
     numbers: dict[str, Iterator[int]] = {}
@@ -52,7 +52,7 @@ def groups_of(found: Sequence[Run], folders: Folders) -> Groups:
     _refuse_unfit(found, groups, folders)
     notes = []
     for name, group in list(groups.items()):
-        (*others, groups[name]), reason = folders.part(group)
+        (*others, groups[name]), reason = folders.part(group, splits_reruns)
         homes = [free_name(relative(name, "attempt")) for _ in others]
         groups.update(zip(homes, others, strict=True))
         if others:

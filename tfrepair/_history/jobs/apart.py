@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tfrepair._history.jobs.fit import ended_before
+from tfrepair._history.jobs.fit import ended_before, shares_curves
 from tfrepair._history.jobs.grouping import find_jobs
 from tfrepair._history.jobs.launches import CurveName, Launch, Outlined, launches_of
 from tfrepair._history.jobs.outline import Outline
@@ -19,7 +19,7 @@ class Parted(NamedTuple):
 class _Job:
     def __init__(self, launch: Launch) -> None:
         self.runs: list[Run] = []
-        self.latest = launch
+        self.first = self.latest = launch
         self._curves: set[CurveName] = set()
         self._seeds: dict[str, str] = {}
 
@@ -29,6 +29,12 @@ class _Job:
             self.latest = launch
             self._seeds |= launch.seeds
         self._curves.update(launch.curves)
+
+    def is_started_over_by(self, new: Launch) -> bool:
+        old = self.first
+        shared = [name for name in new.leading if name in old.curves]
+        again = sum(new.curves[name].first <= old.curves[name].first for name in shared)
+        return shares_curves(old, new) and 2 * again > len(shared)
 
     def conflict_with(self, new: Launch, is_resumed: bool) -> str | None:
         """In one folder, processes that run side by side are ranks. In several, they are jobs."""
@@ -65,13 +71,18 @@ class Folders:
         outlined = self._outlined.get((run.path, run.name))
         return list(outlined.outline.curves) if outlined else []
 
-    def part(self, runs: Sequence[Run]) -> Parted:
-        """Runs stay together, unless they write the same curves and are plainly different jobs."""
+    def part(self, runs: Sequence[Run], splits_reruns: bool) -> Parted:
+        """Runs stay together, unless they write the same curves and are plainly different jobs.
+
+        `splits_reruns` says that the restart rule would set earlier histories aside as well.
+        """
         known = [run for run in runs if (run.path, run.name) in self._launches]
         if len(known) < 2:
             return Parted([list(runs)])
         known.sort(key=lambda run: self._launch(run).began)
         parents = self._parents(known)
+        # With several resumed jobs, the rule would have to guess whose launch is whose.
+        is_sweep = splits_reruns and len(set(parents.values()) - parents.keys()) > 1
         jobs: list[_Job] = []
         job_of: dict[Launch, _Job] = {}
         by_seeds: dict[frozenset[tuple[str, str]], _Job] = {}
@@ -84,6 +95,8 @@ class Folders:
                 job = by_seeds.get(seeds) or latest
                 if job and (conflict := job.conflict_with(launch, is_resumed=bool(parents))):
                     job, reason = None, reason or conflict
+                elif job and is_sweep and job.is_started_over_by(launch):
+                    job, reason = None, reason or "each began from scratch"
             if job is None:
                 jobs.append(job := _Job(launch))
             job.add(run, launch)
