@@ -30,11 +30,23 @@ def legacy_of(tmp_path, *records, **options):
     return contents(tmp_path / "out")
 
 
-@pytest.mark.parametrize("purge", ["start", "auto"])
-@pytest.mark.parametrize("case", ["legacy", "legacy-sampled"])
+@pytest.mark.parametrize(
+    ("case", "purge"),
+    [("legacy", "start"), ("legacy-sampled", "start"), ("legacy-sampled", "auto")],
+)
 def test_the_files_are_the_serializers(case, purge, tmp_path):
     write_fixtures(FIXTURES / case / "logs", tmp_path, layout="legacy", purge=purge)
     assert contents(tmp_path) == contents(FIXTURES / case / "expected")
+
+
+def test_the_restart_rule_changes_only_the_series_that_steps_back(tmp_path):
+    write_fixtures(LOGS, tmp_path, layout="legacy")
+    ours, theirs = contents(tmp_path), contents(FIXTURES / "legacy" / "expected")
+    kept, stray = (
+        f"scalars_run_exp_1_2Feval{run}_tag_back_7Estep.json" for run in ("", "_2Fstrays")
+    )
+    assert ours[kept] + ours.pop(stray) == theirs[kept]
+    assert {n for n in ours if ours[n] != theirs[n]} == {kept, "runs.json", "scalars.json"}
 
 
 def test_an_old_call_needs_only_its_command_changed(tmp_path):

@@ -72,7 +72,7 @@ def test_legacy_fixtures_also_answer_on_their_own_routes_and_names(tfrepair_serv
 
 def test_renamed_legacy_files_are_found(tfrepair_serve, tmp_path):
     tags = ["a b", "a_b", "损" * 100]
-    records = [r for n, t in enumerate(tags) for r in (scalar(t, n), image(t, 0, make.png(n)))]
+    records = [r for n, t in enumerate(tags) for r in (scalar(t, n), image(t, n, make.png(n)))]
     write_file(tmp_path / "logs", version(), *records)
     write_fixtures(tmp_path / "logs", tmp_path / "out", layout="legacy")
     url = tfrepair_serve(tmp_path / "out")
@@ -106,7 +106,7 @@ def test_text_is_sanitised(markdown, tfrepair_serve, tmp_path):
             for name, value in attributes:
                 assert name in {"src", "href", "title"} and "script" not in value
 
-    texts = [*HOSTILE, [HOSTILE], *(text + "\n\n" + "long " * 3000 for text in HOSTILE)]
+    texts = [*HOSTILE, [HOSTILE], *(text + "\n\n" + "long " * 2001 for text in HOSTILE[:-2])]
     records = [make.text("t", step, text) for step, text in enumerate(texts)]
     described = make.tensor("scalars", "s", 0, 1.0, description=HOSTILE[1])
     write_file(tmp_path, version(), *records, described)

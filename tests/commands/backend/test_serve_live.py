@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shutil
+from contextlib import suppress
 from zlib import crc32
 
 import pytest
@@ -41,9 +42,9 @@ def test_new_points_resumes_and_runs_show_without_a_restart(tfrepair_serve, tmp_
     eventually(lambda: steps_served(url, "a") == list(range(60)))
     write_file(tmp_path / "b", version(EPOCH + 2000), image("i", 0, make.png(0), EPOCH + 2000))
     eventually(lambda: ask(url, "plugins_listing")["images"]["enabled"])
-    assert ask(url, "runs") == ["a", "b"]
+    assert ask(url, "runs") == ["a", "a/branch-1", "b"]
     (tmp_path / "a").rename(tmp_path / "c")
-    eventually(lambda: ask(url, "runs") == ["c", "b"])
+    eventually(lambda: ask(url, "runs") == ["c", "c/branch-1", "b"])
     assert fetch(url, "/data/plugin/scalars/scalars?run=a&tag=loss").status == 404
 
 
@@ -171,3 +172,24 @@ def test_a_job_grows_across_folders_and_follows_its_settings(tfrepair_serve, tmp
     settings("join = false")
     eventually(lambda: ask(url, "runs") == ["version_0", "version_1"])
     assert steps_served(url, "version_0") == [*range(1, 101)]
+
+
+@pytest.mark.parametrize("in_one_file", [False, True], ids=["resume", "rollback"])
+def test_child_runs_come_and_go(in_one_file, tfrepair_serve, tmp_path):
+    def log(steps, at):
+        append(path, b"".join(scalar("loss", step, 1 / step, EPOCH + at + step) for step in steps))
+
+    def shown():
+        with suppress(AssertionError):  # a run went between two requests
+            return {run: steps_served(url, run) for run in ask(url, "runs")}
+
+    path = write_attempt(tmp_path, (), at=0)
+    log(range(1, 201), 0)
+    url = tfrepair_serve(tmp_path, reload=0.02)
+    path = path if in_one_file else write_attempt(tmp_path, (), at=1000)
+    log(range(181, 191), 1000)
+    eventually(lambda: shown() == {".": [*range(1, 191)], "branch-1": [*range(181, 201)]})
+    log(range(191, 241), 1000)
+    eventually(lambda: shown() == {".": [*range(1, 241)]})
+    write_attempt(tmp_path, [0], at=2000)
+    eventually(lambda: shown() == {".": [*range(1, 241)], "strays": [0]})

@@ -81,7 +81,7 @@ def test_a_resume_cuts_rare_tags_and_spares_other_axes(loader, logs, out, monkey
             monkeypatch.setattr(copies, "monotonic", lambda at=at: 1e12 + at * 1000)
             actions(watcher)  # removes the emptied files
         assert reload() == repaired_history(logs)
-    assert len(list((out / "run").iterdir())) == 5
+    assert len(list((out / "run").glob("events*"))) == 5
 
 
 def test_a_mirror_with_no_cut_is_a_copy(logs, out):

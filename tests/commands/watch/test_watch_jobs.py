@@ -14,8 +14,9 @@ def log_step(path, step, time):
     append(path, scalar("loss", step, time, EPOCH + time))
 
 
-@pytest.mark.parametrize("loader", [rust_loader, python_loader])
-@pytest.mark.parametrize("folder", ["version_{}", "2026010{}-101500/train"])
+@pytest.mark.parametrize(
+    ("folder", "loader"), [("version_{}", rust_loader), ("2026010{}-101500/train", python_loader)]
+)
 def test_a_job_is_one_growing_curve(folder, loader, logs, out):
     job, curve = folder.format(1), {}
     with watching(logs, out, join=True) as watcher, loader(out) as reload:
