@@ -39,14 +39,18 @@ def test_the_files_are_the_serializers(case, purge, tmp_path):
     assert contents(tmp_path) == contents(FIXTURES / case / "expected")
 
 
-def test_the_restart_rule_changes_only_the_series_that_steps_back(tmp_path):
+def test_the_restart_rule_adds_only_child_runs(tmp_path):
     write_fixtures(LOGS, tmp_path, layout="legacy")
     ours, theirs = contents(tmp_path), contents(FIXTURES / "legacy" / "expected")
     kept, stray = (
         f"scalars_run_exp_1_2Feval{run}_tag_back_7Estep.json" for run in ("", "_2Fstrays")
     )
-    assert ours[kept] + ours.pop(stray) == theirs[kept]
-    assert {n for n in ours if ours[n] != theirs[n]} == {kept, "runs.json", "scalars.json"}
+    assert ours[kept] + ours[stray] == theirs[kept]
+    assert {n for n in theirs if ours[n] != theirs[n]} == {kept, "runs.json", "scalars.json"}
+    assert ours["runs.json"].keys() - theirs["runs.json"].keys() == {
+        "train/branch-1",
+        "exp 1/eval/strays",
+    }
 
 
 def test_an_old_call_needs_only_its_command_changed(tmp_path):
