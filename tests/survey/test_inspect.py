@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -12,6 +13,7 @@ from support.logs import image, scalar, values_in, version, write_attempt, write
 
 import tfrepair
 from tfrepair._base.options import options
+from tfrepair._base.report import Verdict
 from tfrepair._cli.overview import describe
 from tfrepair._cli.overview.tags import sparkline
 from tfrepair._engine.inputs import open_runs
@@ -20,6 +22,7 @@ from tfrepair._history.index import reader
 from tfrepair._survey.sampling import sample
 from tfrepair._survey.streams import streams_of
 from tfrepair._survey.survey import survey
+from tfrepair._survey.words import verdict_in_words
 
 ALL_LOGS = [pytest.param(job / "logs", id=job.name) for job in JOBS]
 ALL_LOGS += [pytest.param(log, id=log.name) for log in REAL_LOGS]
@@ -78,9 +81,39 @@ def test_json_of_a_resumed_run(tmp_path):
 
 def test_the_terminal_shows_attempts_on_a_timeline():
     lines = text_of(CORPUS / "jobs/three_preemptions/logs").splitlines()
-    assert "━━━━━━━━━━xxxxxxx·············   1..101  49 dropped" in lines[2]
+    assert "···············~~~~~~~········  91..130  48 set aside" in lines[3]
+    assert "··········━━━━━xxx············  61..103  15 dropped" in lines[4]
     assert "···············━━━━━━━━━━━━━━━  91..180  all kept" in lines[5]
     assert "~~~  1..297  -> attempt-1" in text_of(CORPUS / "jobs/rerun_shorter/logs")
+
+
+def test_the_terminal_tells_each_verdict_and_where_each_cut_goes():
+    text = text_of(CORPUS / "jobs/three_preemptions/logs")
+    assert "Attempt 3 resumed at step 61: 2 curves carry on\n" in text
+    assert "48 points of attempt 2, set aside in branch-1: " in text
+    assert "15 points of attempt 3, dropped: " in text
+    assert "train/loss: steps 91..103, 13 points" in text
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"verdict": "first"}, ""),
+        ({"verdict": "side"}, "did not train"),
+        ({"step": 1001, "treated": True, "start_over": 3}, "resumed at step 1,001, as you said"),
+        (
+            {"step": 5, "carry_on": 1, "start": True},
+            "resumed at step 5: 1 curve carries on, a START names the step",
+        ),
+        (
+            {"verdict": "rerun", "sure": False, "start_over": 2, "values": "carry on"},
+            "probably started over: 2 curves begin again, its values carry on",
+        ),
+    ],
+)
+def test_verdicts_in_words(fields, words):
+    plain = Verdict("file", 0, "resume", None, True, 0, 0, False, None, False)
+    assert verdict_in_words(replace(plain, **fields)) == words
 
 
 def test_what_takes_the_room_stands_out_among_many_runs_and_tags(tmp_path):

@@ -121,6 +121,15 @@ def test_a_cut_is_told_in_the_steps_of_each_tag(visit):
     assert fate == "10 points, dropped."
 
 
+def test_attempts_have_verdicts_and_a_branch_is_named(visit):
+    page = visit(CORPUS / "jobs/three_preemptions/logs")
+    verdicts = page.locator("#attempts td.prose").all_inner_texts()
+    assert verdicts[2] == "Resumed at step 61: 2 curves carry on" and len(verdicts) == 4
+    lines, _ = chart(page, "train/loss")
+    assert [step for step, _ in lines["aside", "x"][-40::39]] == [91, 130]
+    assert "40 points, set aside in branch-1." in page.inner_text(".evidence")
+
+
 def test_hovering_on_a_red_line_tells_its_steps_attempt_and_fate(visit):
     page = visit(CORPUS / "jobs/mixed_axes/logs")
     node = drawn_chart(page, "throughput/by_samples")
@@ -139,7 +148,7 @@ def test_hovering_on_a_red_line_tells_its_steps_attempt_and_fate(visit):
 
 def test_the_legend_explains_every_mark(visit, tmp_path):
     logs = tmp_path / "logs"
-    write_attempt(logs, range(70), 0)
+    write_attempt(logs, range(30), 0)
     damaged = write_attempt(logs, range(60), 100)
     damaged.write_bytes(damaged.read_bytes()[:500] + bytes(40) + damaged.read_bytes()[540:])
     resumed = write_attempt(logs, range(55, 90), 200)

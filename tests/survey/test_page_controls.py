@@ -82,8 +82,8 @@ def test_a_zoom_outlasts_every_control(visit):
         change()
         wait_for_axes(page, drawn_chart(page, "train/loss"), steps, "log")
 
-    page.click("text=Cut 1: steps")
-    wait_for_axes(page, node, [41, 121], "log")
+    page.click("text=103 of attempt 3")
+    wait_for_axes(page, node, [85, 109], "log")
     page.click("button:text('Zoom out')")
     page.wait_for_function("() => document.querySelector('.chart').layout.xaxis.range[1] > 180")
 

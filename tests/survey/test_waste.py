@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import CORPUS
+from support import CORPUS, name_of
 from support.cli import tfrepair as run
 from support.logs import EPOCH, scalar, version, write_attempt, write_file
 
@@ -67,6 +67,32 @@ def test_launches_in_several_folders_count_once_they_are_joined(tmp_path):
     assert all(word in apart for word in ("version_0", "version_1", "--join"))
     waste = tfrepair.inspect(tmp_path, join=True).waste
     assert (waste.launches, waste.steps, waste.idle_seconds) == (2, 20, 80.5)
+
+
+def test_a_rollback_inside_a_process_is_lost_but_neither_a_launch_nor_idle(tmp_path):
+    write_attempt(tmp_path, [*range(10, 280, 10), *range(210, 410, 10)], 0)
+    waste = tfrepair.inspect(tmp_path).waste
+    assert (waste.launches, waste.steps, waste.seconds, waste.idle_seconds) == (1, 70, 7, 0)
+
+
+def labels_of(case):
+    return json.loads((case / "labels.json").read_text())
+
+
+# docs/inspect.md says why the logs do not show all that these lost.
+UNSHOWN = {
+    *("hf_last_died_silent", "pl_last_died_silent", "pt_last_died_silent"),
+    *("k_backup_batch", "k_initial_epoch_batch", "pl_died_before_first_ckpt"),
+}
+CASES = [path.parent for path in sorted(CORPUS.glob("cases/*/labels.json"))]
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if "wasted_steps" in labels_of(c)], ids=name_of)
+def test_real_writers_lost_what_their_own_records_say(case):
+    labels = labels_of(case)
+    waste = tfrepair.inspect(case / "logs", join=labels.get("join", False)).waste
+    assert waste.steps <= labels["wasted_steps"] + waste.steps_margin
+    assert case.name in UNSHOWN or labels["wasted_steps"] - waste.steps_margin <= waste.steps
 
 
 def test_a_slow_clock_is_owned_up_to(tmp_path):

@@ -46,6 +46,7 @@ def _trainings(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[_Tr
         curve = attempt.curves[tag]
         fullest[tag] = max(fullest.get(tag, curve), curve, key=steps_in)
     files: set[str] = set()
+    last_closed = 0.0
     for attempt, tag in trainers:
         curve = attempt.curves[tag]
         model = curve if steps_in(curve) > 3 else fullest[tag]
@@ -55,6 +56,10 @@ def _trainings(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[_Tr
         opened, closed = attempt.opened, attempt.closed
         if opened is None or closed is None:
             opened = closed = 0.0
+        if not attempt.segments[0].is_first and opened:
+            # No new file marks when this pass began, and its first point took time too.
+            opened = max(opened - stride * _pace_of(curve), min(opened, last_closed))
+        last_closed = closed
         lost_steps, lost_since = _lost_tail(plan, attempt, tag, stride)
         # A table takes the rows of every launch, but an event file those of one process.
         is_launch = plan.run.one_writer or attempt.segments[0].file.name not in files
@@ -75,10 +80,11 @@ def _trainings(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[_Tr
 def _lost_tail(plan: RunPlan, attempt: AttemptRecord, tag: bytes, stride: int) -> tuple[int, float]:
     """The steps that cuts take from a curve, and when the first began. Ranks share one tail."""
     tails = [
-        stream.tallies[tag]
+        tail
         for stream in attempt.cuts
-        if stream.cut is not None and tag in stream.tallies
-        if plan.report.cuts[stream.cut].evidence not in _NOT_TRAINING
+        if stream.cut is not None and plan.report.cuts[stream.cut].evidence not in _NOT_TRAINING
+        for span in stream.spans
+        if (tail := span.tallies().get(tag))
     ]
     if not tails:
         return 0, 0
@@ -86,8 +92,13 @@ def _lost_tail(plan: RunPlan, attempt: AttemptRecord, tag: bytes, stride: int) -
     steps = max(tail.high for tail in tails) - first.low + stride
     if first.low <= curve.low or curve.high == curve.low:
         return steps, 0
-    pace = (curve.last_time - curve.first_time) / (curve.high - curve.low)
-    return steps, first.first_time - stride * pace if pace > 0 else first.first_time
+    return steps, first.first_time - stride * _pace_of(curve)
+
+
+def _pace_of(curve: Tally) -> float:
+    """Seconds a step; 0 if the curve cannot tell."""
+    pace = (curve.last_time - curve.first_time) / max(curve.high - curve.low, 1)
+    return pace if pace > 0 else 0.0
 
 
 def _chains(trainings: Sequence[_Training]) -> Iterable[list[_Training]]:

@@ -23,6 +23,7 @@ from tfrepair._survey.drawing import TAG_COLUMNS
 from tfrepair._survey.model import Survey, outline_as_dict, run_names
 from tfrepair._survey.survey import survey
 from tfrepair._survey.waste import waste_caveats
+from tfrepair._survey.words import verdict_in_words
 
 POINTS_TO_DRAW = 600_000
 MAX_CURVES = 200_000
@@ -125,6 +126,7 @@ def _outline(title: str, found: Survey) -> dict[str, object]:
             label=printable(names[run.path, run.name]),
             findings=list(map(vars, own)),
             waste_notes=notes,
+            verdicts=list(map(verdict_in_words, run.verdicts)),
             points=sum(tag.points for tag in run.tags),
             dropped_points=sum(tag.dropped_points for tag in run.tags),
             set_aside_points=sum(tag.set_aside_points for tag in run.tags),

@@ -1,4 +1,11 @@
-"""Times and shares in words. The page's `words.js` spells them alike."""
+"""Times, shares and verdicts in words. The page's `words.js` spells numbers alike."""
+
+from collections.abc import Iterator
+
+from tfrepair._base.report import Verdict
+from tfrepair._base.words import counted
+
+_VALUES = {"fresh": "its values are a fresh model's", "carry on": "its values carry on"}
 
 
 def duration(seconds: float | None) -> str:
@@ -15,3 +22,26 @@ def percent(share: float | None) -> str:
     if share is None:
         return ""
     return f"{min(share, 0.99) if share < 1 else share:.0%}"
+
+
+def verdict_in_words(verdict: Verdict) -> str:
+    """Such as `resumed at step 61: 2 curves carry on`. Nothing needs saying of a first attempt."""
+    if verdict.verdict == "first":
+        return ""
+    resumed = "resumed" if verdict.step is None else f"resumed at step {verdict.step:,}"
+    what = {"resume": resumed, "rerun": "started over", "side": "did not train"}[verdict.verdict]
+    if verdict.treated:
+        return f"{what}, as you said"
+    evidence = ", ".join(_evidence_for(verdict))
+    return f"{'' if verdict.sure else 'probably '}{what}{': ' if evidence else ''}{evidence}"
+
+
+def _evidence_for(verdict: Verdict) -> Iterator[str]:
+    if count := verdict.carry_on:
+        yield f"{counted(count, 'curve')} {'carries' if count == 1 else 'carry'} on"
+    if count := verdict.start_over:
+        yield f"{counted(count, 'curve')} {'begins' if count == 1 else 'begin'} again"
+    if verdict.start:
+        yield "a START names the step"
+    if verdict.values:
+        yield _VALUES[verdict.values]

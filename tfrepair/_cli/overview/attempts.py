@@ -18,7 +18,7 @@ from tfrepair._cli.overview.cells import (
 )
 from tfrepair._cli.terminal import paint
 from tfrepair._survey.model import AttemptSurvey, RunSurvey
-from tfrepair._survey.words import duration
+from tfrepair._survey.words import duration, verdict_in_words
 
 _MAX_ATTEMPTS, _MAX_CUTS, _MAX_RERUNS, _TIMELINE = 16, 8, 4, 30
 
@@ -46,6 +46,9 @@ def describe_attempts(run: RunSurvey, verbose: bool) -> Iterator[str]:
     headings = ("#", "Started (UTC)", "Took", "Host", "Attempt", "Steps", "Outcome")
     yield from columns(headings, rows, {"#", "Took", "Steps"})
     yield from the_rest(len(attempts) - len(shown), "shorter attempt")
+    verdicts = [(n, verdict_in_words(run.verdicts[n - 1])) for n, _ in shown if run.verdicts]
+    if told := [f"  Attempt {number} {verdict}" for number, verdict in verdicts if verdict]:
+        yield from ("", *told)
 
 
 def _timeline(attempt: AttemptSurvey, cuts: Sequence[Cut], low: int, high: int) -> Cell:

@@ -31,6 +31,7 @@ function showAttempts(run) {
     { heading: "Timeline", className: "bar", cell: (attempt) => timeline(run, attempt, at) },
     { heading: "Steps", cell: (attempt) => stepRange(attempt.first_step, attempt.last_step) },
     { heading: "Points", className: "text", cell: outcome },
+    { heading: "Verdict", className: "prose", cell: (attempt) => capitalised(run.verdicts[attempt.number - 1] ?? "") },
   ];
   const attempts = run.attempts.map((attempt, index) => ({ ...attempt, number: index + 1 }));
   byId("attempts-card").hidden = !attempts.length;
