@@ -9,6 +9,7 @@ from tfrepair._base.errors import ArgumentError, TfrepairError
 from tfrepair._base.options import Options, Treatment, treatment_of
 from tfrepair._base.toml import MAX_SIZE, parse_toml
 from tfrepair._base.words import quoted
+from tfrepair._format.file_names import AS_IS
 from tfrepair._storage.base import StoredFile
 from tfrepair._storage.runs import Run
 from tfrepair._storage.stores import store_for
@@ -73,12 +74,14 @@ def with_settings(
 ) -> list[Run]:
     """The runs under `paths`, with their `treatments` and `may_join`. Options win over the file.
 
+    The mark that `edit` leaves in a file's name wins over both, since it changed the file's steps.
     A glob that matches nothing is refused, unless the caller can `wait` for its file to appear.
     `carry` makes the file a sidecar, so that a copy of the logs has it too.
     """
+    runs = [_with_marks(run) for run in runs]
     settings = {shown(given): read_settings(given) for given in paths}
     if not (options.join or options.treat or any(each.file for each in settings.values())):
-        return list(runs)
+        return runs
     matched: set[str] = set()
     settled = [_settle(run, settings.get(run.path, Settings()), options, matched) for run in runs]
     unmatched = next(_unmatched(settings, options, matched), None)
@@ -101,6 +104,11 @@ def refuse_join(given: str, options: Options) -> None:
         )
 
 
+def _with_marks(run: Run) -> Run:
+    marks = {file.name: Treatment("side") for file in run.files if file.name.endswith(AS_IS)}
+    return run._replace(treatments=marks) if marks else run
+
+
 def _settle(run: Run, settings: Settings, options: Options, matched: set[str]) -> Run:
     treatments = {}
     for glob, treatment in (*settings.treat, *options.treat):
@@ -110,7 +118,7 @@ def _settle(run: Run, settings: Settings, options: Options, matched: set[str]) -
                 treatments[file.name] = treatment
                 matched.add(glob)
     may_join = settings.join if options.join is None else options.join
-    return run._replace(treatments=treatments, may_join=may_join)
+    return run._replace(treatments={**treatments, **run.treatments}, may_join=may_join)
 
 
 def _unmatched(settings: dict[str, Settings], options: Options, matched: set[str]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+AS_IS = ".as-is"  # ends the name of an edited file whose steps are no evidence of a restart
 _STANDARD = "events.out.tfevents."
 _NAME = re.compile(
     r"tfevents\.(\d+)(?:\.(.*?)(?:\.(\d+)\.(\d+)(?:[^\d.].*|\.\D.*)?)?)?$", re.DOTALL

@@ -111,20 +111,62 @@ def test_combined_edits_do_to_real_logs_what_a_plain_model_does(source, tmp_path
     ids=["shift", "stitch", "steps"],
 )
 def test_all_three_loaders_show_edited_jobs(asked, out):
-    notes = edit(CORPUS / "jobs", out, **asked).notes
+    edit(CORPUS / "jobs", out, **asked)
     assert_loaders_show_everything(out)
-    for finding in tfrepair.check(out).findings:
-        assert finding.severity != "error" or finding.run in "".join(notes)
+    assert tfrepair.check(out).ok
 
 
-def test_dropping_what_told_a_counter_reset_from_a_rerun_gives_a_warning(logs, out):
+@pytest.mark.parametrize("in_place", [False, True])
+def test_dropping_what_told_a_counter_from_a_rerun_marks_the_files(in_place, logs, out, caplog):
     for at in (0, 100):
         points = [(("loss", at + n), ("batch", n)) for n in range(100)]
         records = (scalar(t, s, time=EPOCH + pair[0][1]) for pair in points for t, s in pair)
         write_file(logs, version(EPOCH + at), *records, name=f"x.tfevents.{EPOCH + at}.host")
-    (note,) = edit(logs, out, drop=["loss"]).notes
-    assert "--purge none" in note
-    assert steps_in(out, "batch") == 2 * list(range(100))
+    before, edited = files_under(logs), logs if in_place else out
+    tfrepair.edit(logs, None if in_place else out, drop="loss", in_place=in_place)
+    assert "end in .as-is" in caplog.text
+    assert steps_in(edited, "batch") == 2 * list(range(100))
+    assert tfrepair.check(edited).ok
+    tfrepair.repair(edited, out.with_name("again"))
+    assert files_under(out.with_name("again")) == files_under(edited)
+    tfrepair.edit(edited, out.with_name("stitched"), stitch=True)
+    assert steps_in(out.with_name("stitched"), "batch") == list(range(200))
+    if in_place:
+        tfrepair.undo(logs)
+        assert files_under(logs) == before
+
+
+def test_a_stored_verdict_does_not_cut_steps_that_were_shifted_past_it(logs):
+    write_attempt(logs, range(30), 0)
+    resume = write_attempt(logs, range(21, 50), 100)
+    (logs / "tfrepair.toml").write_text(f'[treat]\n"{resume.name}*" = "resume:20"\n')
+    tfrepair.edit(logs, in_place=True, shift=10)
+    assert tfrepair.check(logs).ok
+    assert steps_in(logs) == list(range(10, 60))
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"thin": 10},
+        {"steps": "40:"},
+        {"keep": ["*loss*", "*rew*"]},
+        {"shift": -100},
+        {"renumber": True, "only": "*loss*"},
+        {"stitch": True, "thin": 7},
+    ],
+    ids=lambda asked: next(iter(asked)),
+)
+def test_the_output_passes_check_and_is_marked_only_where_it_must_be(asked, out, monkeypatch):
+    monkeypatch.setattr(reader, "CHUNK", 4000)
+    report = tfrepair.edit(CORPUS / "cases", out, **asked)
+    assert tfrepair.check(out).ok
+    marked = {path.parent for path in out.rglob("*.as-is")}
+    assert len(marked) < len(report.runs) / 10
+    for folder in marked:
+        for path in folder.glob("*.as-is"):
+            path.rename(path.with_suffix(""))
+        assert not tfrepair.check(folder).ok
 
 
 def test_other_values_of_an_event_stay_as_they_were(logs, out):

@@ -1,7 +1,6 @@
 """Runs the edits over a log directory, and sums up what they did."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,15 +16,12 @@ from tfrepair._engine.inputs import open_runs
 from tfrepair._engine.outcome import Outcome, report_of
 from tfrepair._engine.pipeline import process
 from tfrepair._engine.publishing import Publication, open_publication
-from tfrepair._engine.tasks import WriteRun, do_nothing
+from tfrepair._engine.tasks import WriteRun
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from tfrepair._engine.in_place.change import Changed
-
-_OVERLAPS = ("concurrent-writers", "counter-reset", "steps-go-back")
-_RESTARTS = ("orphaned-steps", "rerun")
 
 
 class Edited(NamedTuple):
@@ -116,14 +112,12 @@ def edit_to(
     refuse_conflicts(edits, options)
     with open_runs(path, options, progress, exact=False) as runs:
         if out is None:
-            return sum_up(process(runs, options, EditRun(edits), progress), edits)
+            return sum_up(process(runs, options, EditRun(edits, options), progress), edits)
         with open_publication(
             out, runs, options, overwrite=overwrite, gets_event_files=True
         ) as output:
-            outcomes = output.process(EditRun(edits, WriteRun(output.sink)), progress)
-            edited = publish(output, outcomes, edits)
-    edited.notes.extend(_lost_evidence(out, edited, options))
-    return edited
+            outcomes = output.process(EditRun(edits, options, WriteRun(output.sink)), progress)
+            return publish(output, outcomes, edits)
 
 
 def edit_in_place(
@@ -133,31 +127,11 @@ def edit_in_place(
 
     refuse_conflicts(edits, options)
     with open_in_place(path, options, "edit") as place:
-        outcomes = process(place.runs, options, EditRun(edits, place.stage), progress, 2)
+        outcomes = process(place.runs, options, EditRun(edits, options, place.stage), progress, 2)
         notes = sum_up(outcomes, edits).notes
         edited = sum_up(place.commit(outcomes), Edits())
-    notes += (*place.changed.notes, *_lost_evidence(path, edited, options))
+    notes += place.changed.notes
     return edited._replace(notes=notes, changed=place.changed)
-
-
-def _lost_evidence(written: str, edited: Edited, options: Options) -> Iterator[str]:
-    """Steps that go back are kept if other data shows that to be no restart. It may be gone now."""
-    findings = edited.report.findings
-    suspect = {run for run, _, _, before, after in edited.tags if after < before}
-    suspect &= {finding.run for finding in findings if finding.id in _OVERLAPS}
-    if edited.stitched:
-        suspect |= {finding.run for finding in findings if finding.id == "rerun" and finding.run}
-    if not suspect:
-        return
-    # The edit is done by now, so a failure to read it back must not be reported as its failure.
-    with suppress(TfrepairError), open_runs(written, options) as runs:
-        chosen = [run for run in runs if run.name in suspect]
-        report = report_of(process(chosen, options._replace(runs=()), do_nothing))
-        if misread := {f.run or ".": 0 for f in report.findings if f.id in _RESTARTS}:
-            yield (
-                f"warning: after this edit, some steps of {some_of(misread)} "
-                "look like a restart; give later commands --purge none to keep them"
-            )
 
 
 def refuse_conflicts(edits: Edits, options: Options) -> None:

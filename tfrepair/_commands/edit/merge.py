@@ -102,7 +102,7 @@ def merge_runs(
             from tfrepair._survey.page import draw_runs
 
             draw_runs(runs, chosen, manner.html, progress=progress)
-        task = _MergeRun(edits, manner.keep_orphans, folds, _new_tags(folds))
+        task = _MergeRun(edits, chosen, manner.keep_orphans, folds, _new_tags(folds))
         if out is None:
             result = sum_up(process(runs, chosen, task, progress), edits)
         else:
@@ -154,6 +154,7 @@ def _notes_on_folds(foldable: Mapping[str, Fold], is_asked: bool) -> Iterable[st
 @dataclass(frozen=True)
 class _MergeRun:
     edits: Edits
+    options: Options
     keep_orphans: bool
     folds: Mapping[str, Fold]
     new_tags: Mapping[str, Mapping[str, str]]
@@ -165,10 +166,13 @@ class _MergeRun:
                 return RunEdit(_clash(coming[tag], "a tag of its parent", tag))
         fold = self.folds.get(plan.run.name)
         if fold is None:
-            return EditRun(self.edits, self.write, self.keep_orphans)(plan, work)
+            return EditRun(self.edits, self.options, self.write, self.keep_orphans)(plan, work)
         edits = self.edits._replace(renames=(fold.rename,))
         done = EditRun(
-            edits, lambda edited, work: self.write(fold.moved(edited), work), self.keep_orphans
+            edits,
+            self.options,
+            lambda edited, work: self.write(fold.moved(edited), work),
+            self.keep_orphans,
         )(plan, work)
         events = [name for name in done.names if is_event_file(name.rpartition("/")[2])]
         return done._replace(outputs=events)

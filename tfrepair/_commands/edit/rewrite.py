@@ -1,21 +1,34 @@
 """Gives values new tags and steps as they are written. Every other byte of an event stays."""
 
+from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
 
+from tfrepair._commands.edit.choose import points_in
 from tfrepair._commands.edit.moves import Moves
 from tfrepair._commands.edit.sparse import read_around
 from tfrepair._history import OutputFile, Patch, Segment, Span
 
-if TYPE_CHECKING:
-    from tfrepair._commands.edit.steps import Mover
 
-
-class Rewrite(NamedTuple):
+class _Rewrite:
     """What becomes of one segment."""
 
-    names: dict[bytes, bytes]  # by the tag in the repaired history, which is always UTF-8
-    moves: Moves | None = None
+    def __init__(self, segment: Segment, names: dict[bytes, bytes], moves: Moves | None) -> None:
+        self.names, self._moves, self._spans = names, moves, segment.spans
+        self._counted = 0  # spans whose values `_numbers` has passed
+        self._numbers: list[Counter[bytes]] = []
+
+    def moves_at(self, index: int) -> Moves | None:
+        """The moves with the numbers at which a span begins. Spans mostly come in order."""
+        moves = self._moves
+        if not moves or not moves.numbers:
+            return moves
+        if index < self._counted or not self._numbers:
+            self._counted, self._numbers = 0, [Counter(first) for first in moves.numbers]
+        for span in self._spans[self._counted : index]:
+            for series, numbers in zip(moves.chosen.series, self._numbers, strict=True):
+                numbers.update(points_in(span, series))
+        self._counted = index
+        return moves._replace(numbers=self._numbers)
 
 
 class EditedFile(OutputFile):
@@ -24,33 +37,30 @@ class EditedFile(OutputFile):
     def __init__(self, file: OutputFile) -> None:
         super().__init__(file.source, file.segments)
         self.name, self.header = file.name, file.header
-        self._rewrites: dict[Span, tuple[Segment, Rewrite]] = {}
-        self._mover: Mover
+        self._rewrites: dict[Span, tuple[_Rewrite, int]] = {}
         self._size: int | None = None
 
-    def rewrite(self, segment: Segment, rewrite: Rewrite) -> None:
-        for span in segment.spans:
-            self._rewrites[span] = segment, rewrite
+    def rewrite(self, segment: Segment, names: dict[bytes, bytes], moves: Moves | None) -> None:
+        """`names` goes by the tags of the repaired history, which are always UTF-8."""
+        rewrite = _Rewrite(segment, names, moves)
+        for index, span in enumerate(segment.spans):
+            self._rewrites[span] = rewrite, index
             self.patches.setdefault(span, Patch())  # which keeps it from being copied as it is
 
     def read(self, span: Span) -> bytes:
-        segment, (names, moves) = self._rewrites.get(span, (None, Rewrite({})))
+        rewrite, index = self._rewrites.get(span, (None, 0))
         block, patch = span.block, self.patches.get(span, Patch())
-        if segment and moves:
-            from tfrepair._commands.edit.steps import Mover
+        if rewrite and (moves := rewrite.moves_at(index)):
+            from tfrepair._commands.edit.steps import new_steps
 
-            if span is segment.spans[0]:
-                self._mover = Mover(moves)
             rows, data = block.load()
             mask = span.mask(rows)
-            records = block.rewrite(
-                data or block.read(), mask, self._mover.steps(block, rows, mask)
-            )
+            records = block.rewrite(data or block.read(), mask, new_steps(block, rows, mask, moves))
         else:
             records = read_around(span) or span.read()
         if any(patch):
             records = patch.apply(records)
-        return block.rewrite(records, names=names) if names else records
+        return block.rewrite(records, names=rewrite.names) if rewrite and rewrite.names else records
 
     def parts(self) -> Iterator[bytes | tuple[int, int]]:
         size = 0

@@ -1,6 +1,5 @@
 """Works out new steps for all the rows of a block at once. Only edits by step load numpy."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,22 +13,16 @@ Steps = NDArray[np.int64]
 _STEPPED = sum(1 << form for form in STEPPED_FORMS)
 
 
-class Mover:
-    """Gives the new steps of a segment's blocks, which must be asked for in order."""
-
-    def __init__(self, moves: Moves) -> None:
-        self._moves = moves
-        self._numbers = [Counter(first) for first in moves.numbers]
-
-    def steps(self, block: Block, rows: Rows, mask: bytes) -> bytes:
-        chosen, offsets, _, shift = self._moves
-        steps = _stitched(block, rows, offsets)
-        for series, numbers in zip(chosen.series, self._numbers, strict=False):
-            renumbered = np.flatnonzero(_of_forms(rows, series) & np.frombuffer(mask, np.bool_))
-            steps[renumbered] = _count_on(numbers, rows, renumbered)
-        if shift:
-            steps += _of_forms(rows, chosen.values, chosen.others) * _wrapped(shift)
-        return steps.tobytes()
+def new_steps(block: Block, rows: Rows, mask: bytes, moves: Moves) -> bytes:
+    """For each row, an int64. The numbers of `moves` must be those at which this block begins."""
+    chosen, offsets, numbers, shift = moves
+    steps = _stitched(block, rows, offsets)
+    for series, firsts in zip(chosen.series, numbers, strict=False):
+        renumbered = np.flatnonzero(_of_forms(rows, series) & np.frombuffer(mask, np.bool_))
+        steps[renumbered] = _count_on(firsts, rows, renumbered)
+    if shift:
+        steps += _of_forms(rows, chosen.values, chosen.others) * _wrapped(shift)
+    return steps.tobytes()
 
 
 def rows_outside(
@@ -68,12 +61,11 @@ def _stitched(block: Block, rows: Rows, offsets: Mapping[bytes, Offset]) -> Step
     return steps
 
 
-def _count_on(numbers: Counter[bytes], rows: Rows, wanted: NDArray[np.intp]) -> Steps:
-    """Each wanted row's number within its tag. Leaves the next in `numbers`."""
+def _count_on(numbers: Mapping[bytes, int], rows: Rows, wanted: NDArray[np.intp]) -> Steps:
+    """Each wanted row's number within its tag."""
     tags = np.asarray(rows.tag)[wanted]
     counts = np.bincount(tags, minlength=len(rows.tags))
-    firsts = np.array([numbers[tag] for tag in rows.tags], np.int64)
-    numbers.update(dict(zip(rows.tags, counts.tolist(), strict=True)))
+    firsts = np.array([numbers.get(tag, 0) for tag in rows.tags], np.int64)
     places = np.empty(len(tags), np.int64)
     places[np.argsort(tags, kind="stable")] = np.arange(len(tags))
     result: Steps = places + (firsts - (np.cumsum(counts) - counts))[tags]

@@ -1,24 +1,26 @@
 """Edits one run's plan, and hands it to whatever writes it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._base.options import matches_any
+from tfrepair._base.options import Options, matches_any
 from tfrepair._base.report import Finding, RunReport
 from tfrepair._base.words import quoted
 from tfrepair._base.workers import Work
 from tfrepair._commands.edit import choose
 from tfrepair._commands.edit.edits import ALL_STEPS, Edits
+from tfrepair._commands.edit.misreading import is_misread, mark_as_is, may_be_misread
 from tfrepair._commands.edit.moves import STEPPED_FORMS, Chosen, Moves, Offset, Offsets
-from tfrepair._commands.edit.rewrite import EditedFile, Rewrite
+from tfrepair._commands.edit.rewrite import EditedFile
 from tfrepair._commands.edit.stitch.histories import Stitched, stitch
 from tfrepair._engine.pipeline import Task
 from tfrepair._engine.tasks import names_of
 from tfrepair._format.batch import MAX_STEP, MIN_STEP, Form, Tallies, add_up
+from tfrepair._format.file_names import AS_IS
 from tfrepair._format.kinds import RECORD_KINDS, kinds_of, spell, stepped_tags
 from tfrepair._history import (
     LoggedMetadata,
@@ -64,6 +66,7 @@ class _Refusal(TfrepairError):
 @dataclass(frozen=True)
 class EditRun:
     edits: Edits
+    options: Options
     write: Task[list[str]] = names_of
     keep_orphans: bool = False
 
@@ -78,6 +81,7 @@ class EditRun:
             editors = [_Editor(self.edits, output, logged, offsets) for output in plan.outputs]
         except _Refusal as refusal:
             return RunEdit(str(refusal))
+        notes = [*notes, *(note for editor in editors for note in self._guard(editor, plan))]
         edited = plan._replace(outputs=[OutputRun(e.name, list(e.files)) for e in editors])
         return RunEdit(
             None,
@@ -91,6 +95,19 @@ class EditRun:
             notes,
             None if plan.report.cuts == cuts else (plan.report, plan.findings),
         )
+
+    def _guard(self, editor: "_Editor", plan: RunPlan) -> Iterator[str]:
+        """Have the output pass `check`, as the repaired history does."""
+        if self.options.purge != "auto" or not editor.is_changed:
+            return
+        name, files, treatments = editor.name, editor.files, plan.run.treatments
+        is_in_doubt = treatments or may_be_misread(files, editor.after, self.edits.shift)
+        if is_in_doubt and is_misread(name, files, treatments, self.options):
+            mark_as_is(files)
+            yield (
+                f"after this edit, some steps of the run {quoted(name)} look like a restart; "
+                f"its files' names end in {AS_IS}, so that no command cuts them"
+            )
 
 
 class _Editor:
@@ -124,6 +141,10 @@ class _Editor:
             if (points := after[tag].points if tag in after else 0) != before[tag].points
             or tag in names
         ]
+        self.after = after
+        self.is_changed = bool(
+            self.changes or offsets or edits.shift or edits.renumber or edits.stitch
+        )
 
     @cached_property
     def kinds(self) -> dict[bytes, Mapping[str, int]]:
@@ -211,7 +232,7 @@ class _Editor:
                 }
                 moves = self._moves(segment, counted)
                 if renamed or moves:
-                    file.rewrite(segment, Rewrite(renamed, moves))
+                    file.rewrite(segment, renamed, moves)
 
     def _moves(self, segment: Segment, counted: Sequence[Counter[bytes]]) -> Moves | None:
         """`counted` has the values of each series before this segment, and gains its own."""
