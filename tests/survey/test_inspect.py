@@ -99,7 +99,7 @@ def test_the_terminal_tells_each_verdict_and_where_each_cut_goes():
     ("fields", "words"),
     [
         ({"verdict": "first"}, ""),
-        ({"verdict": "side"}, "did not train"),
+        ({"verdict": "side"}, "logged no training"),
         ({"step": 1001, "treated": True, "start_over": 3}, "resumed at step 1,001, as you said"),
         (
             {"step": 5, "carry_on": 1, "start": True},

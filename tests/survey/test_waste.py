@@ -82,7 +82,7 @@ def labels_of(case):
 # docs/inspect.md says why the logs do not show all that these lost.
 UNSHOWN = {
     *("hf_last_died_silent", "pl_last_died_silent", "pt_last_died_silent"),
-    *("k_backup_batch", "k_initial_epoch_batch", "pl_died_before_first_ckpt"),
+    "pl_died_before_first_ckpt",
 }
 CASES = [path.parent for path in sorted(CORPUS.glob("cases/*/labels.json"))]
 
@@ -101,10 +101,17 @@ def test_a_slow_clock_is_owned_up_to(tmp_path):
     assert (waste.steps, waste.idle_seconds, waste.clocks_disagree) == (30, 271, True)
 
 
-def test_a_table_has_steps_but_no_times(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [
+        ("log.csv", "epoch,loss\n", "{0},-{0}\n"),
+        ("log.jsonl", "", '{{"step": {0}, "loss": -{0}}}\n'),
+    ],
+)
+def test_a_table_has_steps_but_no_times(name, header, row, tmp_path):
     epochs = [*range(8), *range(5, 12)]
-    (tmp_path / "log.csv").write_text("epoch,loss\n" + "".join(f"{n},{-n}\n" for n in epochs))
-    waste = tfrepair.inspect(tmp_path / "log.csv").waste
+    (tmp_path / name).write_text(header + "".join(map(row.format, epochs)))
+    waste = tfrepair.inspect(tmp_path / name).waste
     assert (waste.launches, waste.steps) == (2, 3)
     assert waste.seconds is waste.idle_seconds is waste.productive_share is None
 

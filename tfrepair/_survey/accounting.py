@@ -1,15 +1,16 @@
 """Works out what restarts cost a job: training thrown away, and time between launches.
 
-It follows the cuts, so it never disagrees with the report. The logs show neither a checkpoint nor
-a kill, only the points on either side of them, and that sets the margins.
+It follows the verdicts and cuts of the restart rule, and makes none of its own. The logs show
+neither a checkpoint nor a kill, only the points on either side of them, and that sets the margins.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from tfrepair._format.batch import Tally
-from tfrepair._history import RunPlan, interval_of, steps_in
+from tfrepair._history import PointReader, RunPlan, interval_of, steps_in
 from tfrepair._survey.attempts import AttemptRecord
 from tfrepair._survey.waste import Waste, add_waste
 
@@ -47,7 +48,10 @@ def _trainings(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[_Tr
         fullest[tag] = max(fullest.get(tag, curve), curve, key=steps_in)
     files: set[str] = set()
     last_closed = 0.0
-    for attempt, tag in trainers:
+    resets = plan.state.verdicts.resets if plan.state.verdicts else {}
+    reset_by = {new.first_segment: tags for new, tags in resets.items()}
+    reset_next = [*(reset_by.get(new.segments[0], set()) for new, _ in trainers[1:]), set()]
+    for (attempt, tag), counters in zip(trainers, reset_next, strict=False):
         curve = attempt.curves[tag]
         model = curve if steps_in(curve) > 3 else fullest[tag]
         interval = max(interval_of(model), 1)
@@ -60,9 +64,10 @@ def _trainings(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[_Tr
             # No new file marks when this pass began, and its first point took time too.
             opened = max(opened - stride * _pace_of(curve), min(opened, last_closed))
         last_closed = closed
-        lost_steps, lost_since = _lost_tail(plan, attempt, tag, stride)
+        tails = [*_cut_from(plan, attempt, tag), *_after_last_epoch(attempt, tag, counters)]
+        lost_steps, lost_since = _lost_tail(curve, tails, stride)
         # A table takes the rows of every launch, but an event file those of one process.
-        is_launch = plan.run.one_writer or attempt.segments[0].file.name not in files
+        is_launch = not plan.state.has_clock or attempt.segments[0].file.name not in files
         files.update(segment.file.name for segment in attempt.segments)
         yield _Training(
             history=attempt.segments[0].generation,
@@ -77,18 +82,40 @@ def _trainings(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[_Tr
         )
 
 
-def _lost_tail(plan: RunPlan, attempt: AttemptRecord, tag: bytes, stride: int) -> tuple[int, float]:
-    """The steps that cuts take from a curve, and when the first began. Ranks share one tail."""
-    tails = [
+def _cut_from(plan: RunPlan, attempt: AttemptRecord, tag: bytes) -> list[Tally]:
+    return [
         tail
         for stream in attempt.cuts
         if stream.cut is not None and plan.report.cuts[stream.cut].evidence not in _NOT_TRAINING
         for span in stream.spans
         if (tail := span.tallies().get(tag))
     ]
+
+
+def _after_last_epoch(
+    attempt: AttemptRecord, tag: bytes, counters: Collection[bytes]
+) -> Iterator[Tally]:
+    """The points of a counter that were lost, though no cut need take them.
+
+    Keras counts batches from zero in each launch, and goes on from the end of an epoch.
+    `counters` holds the tags that the next launch began again.
+    """
+    if tag not in counters:
+        return
+    epochs = (each for each, c in attempt.curves.items() if each not in counters and c.max_gap <= 1)
+    kept = (s.tallies[each] for each in epochs for s in attempt.segments if each in s.tallies)
+    saved = max((tally.last_time for tally in kept), default=math.inf)
+    for span in (span for segment in attempt.segments for span in segment.spans):
+        if (tally := span.tallies().get(tag)) and tally.last_time > saved:
+            first = next(each for each in PointReader().points([span], tag) if each.time > saved)
+            yield tally._replace(low=first.step, first_time=first.time)
+
+
+def _lost_tail(curve: Tally, tails: Sequence[Tally], stride: int) -> tuple[int, float]:
+    """The steps that a curve's tails cover, and when the first began. Ranks share one tail."""
     if not tails:
         return 0, 0
-    curve, first = attempt.curves[tag], min(tails, key=lambda tail: tail.low)
+    first = min(tails, key=lambda tail: tail.low)
     steps = max(tail.high for tail in tails) - first.low + stride
     if first.low <= curve.low or curve.high == curve.low:
         return steps, 0

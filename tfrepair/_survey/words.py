@@ -29,7 +29,9 @@ def verdict_in_words(verdict: Verdict) -> str:
     if verdict.verdict == "first":
         return ""
     resumed = "resumed" if verdict.step is None else f"resumed at step {verdict.step:,}"
-    what = {"resume": resumed, "rerun": "started over", "side": "did not train"}[verdict.verdict]
+    what = {"resume": resumed, "rerun": "started over", "side": "logged no training"}[
+        verdict.verdict
+    ]
     if verdict.treated:
         return f"{what}, as you said"
     evidence = ", ".join(_evidence_for(verdict))

@@ -62,7 +62,7 @@ function fill(holder, items, render, { batch, first = batch, list = holder, fram
     onMore?.(shown);
   });
   put(holder, ...(list === holder ? [] : [frame]), more);
-  add(first);
+  add(items.length === first + 1 ? items.length : first); // the button would take as much room
 }
 
 /** Makes the `selector`s in `group` one stop for Tab, with the arrow keys to move among them. */
