@@ -104,7 +104,11 @@ class Follower:
 
     def _refresh(self) -> bool:
         """Bring `runs` up to date. Returns False if there is nothing to do."""
-        self._is_behind |= self._listing.refresh()
+        try:
+            self._is_behind |= self._listing.refresh()
+        except TfrepairError:
+            self._transfers.begin_with_none()
+            raise
         settings = read_settings(self._path)._replace(file=None)
         is_new = settings != self._settings
         if is_new:

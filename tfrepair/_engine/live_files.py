@@ -83,6 +83,11 @@ class Transfers:
     def are_under_way(self) -> bool:
         return bool(self._hidden)
 
+    def begin_with_none(self) -> None:
+        """For a PATH with no logs yet: whatever comes may be a transfer."""
+        if self._shown is None:
+            self._shown = set()
+
     def hide_in(self, runs: Sequence[Run]) -> list[Run]:
         """The runs without such files. What is there at the first call is no transfer."""
         before, self._hidden = self._hidden, {}

@@ -245,6 +245,16 @@ def test_a_sync_tools_temporary_copy_is_not_mirrored(temporary, logs, out):
     assert files_under(out) == files_under(logs)
 
 
+def test_the_first_file_of_all_may_be_a_temporary_copy(logs, out):
+    name = f"events.out.tfevents.{EPOCH}.host"
+    with watching(logs, out) as watcher:
+        assert actions(watcher) == [("wait", None)]
+        copy = write_file(logs, version(), steps(0, 9), name=f".{name}.Xa81Qz")
+        assert not actions(watcher)
+        copy.replace(logs / name)
+        assert actions(watcher) == [("add", ".")]
+
+
 def test_a_copy_that_a_sync_tool_abandons_is_judged_as_repair_judges_it(logs, out, monkeypatch):
     write_attempt(logs / "a", range(5), 0)
     with watching(logs, out) as watcher:
