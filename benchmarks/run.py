@@ -206,7 +206,6 @@ def peers(bench):
     commands = {
         "EventAccumulator": ACCUMULATOR,
         "Rust server": SERVER,
-        "`check`, Python twin": CHECK._replace(env=(("TFREPAIR_SCANNER", "python"),)),
         "`check`": CHECK,
         "`read(...).to_pandas()`": python(
             "import tfrepair; tfrepair.read(sys.argv[1]).to_pandas()"
@@ -224,8 +223,10 @@ def others(bench):
     yield "Work", "Time", "Peak memory", "Beside it"
     imports, small = python("import typer, numpy"), Log("scalars", 2000)
     drop, table = tfrepair("edit LOG -o OUT --drop-kind images"), Log("csv", 10**6)
+    twin, medium = CHECK._replace(env=(("TFREPAIR_SCANNER", "python"),)), Log("scalars", 200_000)
     for title, log, command, peer_title, peer in (
         ("`check`, 2,000 events", small, CHECK, "`import typer, numpy`", imports),
+        ("`check` with the Python twin, 200,000 scalars", medium, twin, "the C scanner", CHECK),
         ("`edit --drop-kind images`, 1 GB", IMAGES, drop, "`check`", CHECK),
         ("`import`, a million rows of CSV", table, IMPORT, "`csv.reader` and `float`", BARE_CSV),
     ):
