@@ -5,11 +5,12 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tfrepair._format.batch import MIN_STEP, Rows, add_up
+from tfrepair._format.batch import MIN_STEP, Rows, Tally, add_up
 from tfrepair._format.kinds import stepped_tags
 from tfrepair._history.index.blocks import Span
 from tfrepair._history.index.points import PointReader
 from tfrepair._history.index.segments import Segment
+from tfrepair._history.restarts.curves import seconds_per_step
 from tfrepair._history.restarts.history import ResumePoint
 from tfrepair._history.restarts.lineage import Exit
 
@@ -153,11 +154,17 @@ def _rewritten(segments: Sequence[Segment], exit: Exit, continued: _Continued) -
     point, limits = exit.point, {}
     rewrites = exit.later_rewrites | point.rewrites
     for tag, left in add_up(segment.tallies for segment in segments).items():
-        if tag in rewrites and left.high >= rewrites[tag] and not left.backs:
+        if tag in rewrites and _reaches_just_past(left, rewrites[tag], continued):
             repeats = tag not in point.anchors and left.last == rewrites[tag]
             if not repeats or not (left.last == continued.step or _is_equal(tag, segments, point)):
                 limits[tag] = rewrites[tag]
     return limits
+
+
+def _reaches_just_past(curve: Tally, step: int, continued: _Continued) -> bool:
+    """A curve that got to `step` long before the checkpoint is on an axis of its own."""
+    since = curve.last_time - continued.time
+    return curve.high >= step and (curve.high - step) * seconds_per_step(curve) <= 2 * since
 
 
 def _is_equal(tag: bytes, segments: Sequence[Segment], point: ResumePoint) -> bool:

@@ -62,7 +62,9 @@ class _Sweep:
         """Where a test, or a launch that died at once, crosses the training's curve."""
         trained = [segment.tallies[tag] for segment in segments if segment not in self.sides]
         length = sum(map(steps_in, trained))
-        if length < 2 or any(tally.backs for tally in trained):
+        if len({step for tally in trained for step in (tally.low, tally.high)}) < 2 or any(
+            tally.backs for tally in trained
+        ):
             return
         ceilings, lowest = {}, MAX_STEP
         for segment in reversed(segments):

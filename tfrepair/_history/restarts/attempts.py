@@ -14,7 +14,12 @@ from tfrepair._history.restarts.curves import (
     step_at,
     steps_in,
 )
-from tfrepair._history.restarts.thresholds import FLUSH_WINDOW, RANK_START_SPREAD, RECENT
+from tfrepair._history.restarts.thresholds import (
+    FLUSH_WINDOW,
+    LEAST_MINORITY,
+    RANK_START_SPREAD,
+    RECENT,
+)
 
 
 class Attempt:
@@ -76,6 +81,15 @@ class Attempt:
 
     def writes_most(self, tags: Collection[bytes]) -> bool:
         return 2 * sum(tag in self.curves for tag in tags) > len(tags)
+
+    def goes_on_with(self, earlier: "Attempt") -> bool:
+        """Whether one process opened both. Containers reuse pids, but begin the counter again."""
+        first, second = earlier.ranks[0][-1].writer, self.first_segment.writer
+        return (
+            bool(first.process)
+            and first.process == second.process
+            and first.counter < second.counter
+        )
 
     def ran_while(self, earlier: "Attempt") -> bool:
         return overlap_in_time(earlier.closed, self.first_segment)
@@ -148,16 +162,18 @@ def _join_files(
 def _carries_on(
     old: Tallies, new: Tallies, origins: dict[bytes, int], intervals: LoggingIntervals
 ) -> bool:
-    carries_on = False
+    """Counters may start over with each file, as long as enough curves go on with no overlap."""
+    go_on = start_over = 0
     for tag, curve in new.items():
-        if tag in old:
-            if origins[tag] + intervals.interval(tag) < curve.first < old[tag].last:
-                return False
-            if curve.first > old[tag].last and not intervals.falls_short(
-                tag, old[tag], curve.first
-            ):
-                carries_on = True
-    return carries_on
+        if tag not in old:
+            continue
+        if origins[tag] + intervals.interval(tag) < curve.first < old[tag].last:
+            return False
+        if curve.first > max(old[tag].last, origins[tag]):
+            go_on += not intervals.falls_short(tag, old[tag], curve.first)
+        elif curve.first < old[tag].first:
+            start_over += 1
+    return go_on > 0 and go_on >= LEAST_MINORITY * (go_on + start_over)
 
 
 def overlap_in_time(earlier_closed: float, later: Segment) -> bool:
@@ -203,7 +219,10 @@ def _are_ranks(old: Attempt, new: Attempt) -> bool:
         return False
     if _take_turns(old, new):
         return True
-    if new.opened - old.opened > RANK_START_SPREAD or abs(new.closed - old.closed) > FLUSH_WINDOW:
+    spread = min(RANK_START_SPREAD, (old.closed - old.opened) / 2)
+    if new.opened - old.opened > spread or abs(new.closed - old.closed) > FLUSH_WINDOW:
         return False
-    shared = (tag for tag in scalars_in(old.curves) if tag in new.curves)
-    return any(old.curves[tag].first == new.curves[tag].first for tag in shared)
+    shared = (
+        (c, new.curves[tag]) for tag, c in scalars_in(old.curves).items() if tag in new.curves
+    )
+    return any(abs(own.first - other.first) <= own.min_gap for own, other in shared)

@@ -68,13 +68,23 @@ class _Order:
         for host in {attempt.host for attempt in self.attempts} if any(now) else ():
             own = [attempt for attempt in self.attempts if attempt.host == host]
             rest = [attempt for attempt in self.attempts if attempt.host != host]
-            distance = min(abs(attempt.opened - own[0].opened) for attempt in rest)
+            distance = min(max(a.opened - own[-1].closed, own[0].opened - a.closed) for a in rest)
+            stands_out = not 0 <= distance <= limit.FLUSH_WINDOW / 2
             for place, seconds in _shifts(own, rest):
                 order = [(attempt, 0.0) for attempt in rest]
                 order[place:place] = ((attempt, seconds) for attempt in own)
                 faults, at_an_end = self._faults(order), place in (0, len(rest))
-                if faults.impossible < now.impossible or (faults < now and not at_an_end):
-                    yield _Move(faults, at_an_end, len(own), -distance, host, seconds)
+                if faults.impossible < now.impossible or (
+                    faults < now and stands_out and not at_an_end
+                ):
+                    yield _Move(
+                        faults,
+                        at_an_end,
+                        len(own),
+                        -distance if distance >= 0 else -limit.FLUSH_WINDOW,
+                        host,
+                        seconds,
+                    )
 
     def _faults(self, order: Sequence[tuple[Attempt, float]]) -> _Faults:
         impossible = unseen = 0

@@ -1,14 +1,14 @@
 """What a curve's summary tells: its logging interval, its pace, and how far it leads.
 
 A *curve* is a tag that has more than one step somewhere in the run. In an attempt it counts as one
-only if it does not go back there.
+only if it rises there, but for a few dips.
 """
 
 from collections.abc import Iterable
 
 from tfrepair._format.batch import Tallies, Tally
 from tfrepair._format.kinds import is_timeless, kind_of
-from tfrepair._history.restarts.thresholds import FLUSH_WINDOW, PACE_MARGIN
+from tfrepair._history.restarts.thresholds import FLUSH_WINDOW, MAX_STRAYS, PACE_MARGIN
 
 
 def steps_in(curve: Tally) -> int:
@@ -53,9 +53,16 @@ def counts_seconds(curve: Tally, opened: float) -> bool:
     elapsed, pace = curve.first_time - opened, seconds_per_step(curve)
     if pace and not 0.9 < pace < 1.5:
         return False
-    if curve.repeats or curve.min_gap != curve.max_gap:
+    if curve.repeats > MAX_STRAYS or curve.min_gap != curve.max_gap:
         return 0 <= curve.first <= elapsed + 1
     return curve.first > max(curve.min_gap, 1) and abs(curve.first - elapsed) < 1
+
+
+def _only_dips(tally: Tally) -> bool:
+    """Whether a tag that goes back does so seldom, and by too little to be a counter."""
+    room = (tally.high - tally.low) // max(tally.min_gap, 1) + 1
+    is_midway = tally.back_to > tally.low + tally.min_gap
+    return tally.backs <= MAX_STRAYS and (is_midway or steps_in(tally) - tally.backs <= room)
 
 
 class LoggingIntervals:
@@ -63,20 +70,30 @@ class LoggingIntervals:
 
     def __init__(self, parts: Iterable[Tallies]) -> None:
         self._fullest: Tallies = {}
+        self._counters: set[bytes] = set()
         seen: Tallies = {}
         moving = set()
         for tallies in parts:
             for tag, tally in tallies.items():
-                first = seen.setdefault(tag, tally)
+                first, fullest = seen.setdefault(tag, tally), self._fullest.get(tag)
                 if tally.high != first.low or tally.low != first.high:
                     moving.add(tag)
-                fullest = self._fullest.get(tag)
-                if not tally.backs and (not fullest or steps_in(tally) > steps_in(fullest)):
-                    self._fullest[tag] = tally
+                if tally.backs and not _only_dips(tally):
+                    self._counters.add(tag)
+                elif not fullest or steps_in(tally) > steps_in(fullest):
+                    self._fullest[tag] = tally._replace(last=tally.high) if tally.backs else tally
         self.tags = {t for t in moving if t in self._fullest and not is_timeless(t, seen[t])}
 
     def curves_in(self, tallies: Tallies) -> Tallies:
-        return {tag: t for tag, t in tallies.items() if tag in self.tags and not t.backs}
+        """A tag that is a counter elsewhere in the run counts only if there is no other."""
+        curves = {
+            tag: tally._replace(last=tally.high) if tally.backs else tally
+            for tag, tally in tallies.items()
+            if tag in self.tags and (not tally.backs or _only_dips(tally))
+        }
+        if self._counters.isdisjoint(curves):
+            return curves
+        return {tag: curve for tag, curve in curves.items() if tag not in self._counters} or curves
 
     def interval(self, tag: bytes, curve: Tally | None = None) -> int:
         """By `curve` if that is long enough to tell, else by the run; 0 if unknown."""

@@ -70,7 +70,9 @@ class _Poll:
         carry_on = sorted({*carry_on, *by_start}, key=self._fineness)
         start_over = [tag for tag in voters if tag not in firsts and tag not in by_start]
         if carry_on:
-            start_over = [tag for tag in start_over if not self._began_after(tag, carry_on[0])]
+            rare = (tag for tag in self.shared if tag not in firsts and tag not in by_start)
+            firsts |= {t: self.shared[t].first for t in rare if self._began_after(t, carry_on[0])}
+            start_over = [tag for tag in start_over if tag not in firsts]
         elif not start_over:
             carry_on = voters
         values = what_values_say(self._samples(voters, firsts)) if start_over else None
@@ -100,10 +102,12 @@ class _Poll:
         return bool(own and interval) and own != interval and first == curve.first <= own
 
     def _is_clock(self, tag: bytes) -> bool:
-        attempts = (self.history.origins[tag], self.new)
-        long_enough = (attempt for attempt in attempts if steps_in(attempt.curves[tag]) > 1)
-        attempt = next(long_enough, self.new)
-        return self.has_clock and counts_seconds(attempt.curves[tag], attempt.opened)
+        curve, origin = self.shared[tag], self.history.origins[tag]
+        is_too_high = curve.first > curve.first_time - self.new.opened + 1
+        if not self.has_clock or (is_too_high and self.new.first_segment.is_first):
+            return False
+        attempt = origin if steps_in(origin.curves[tag]) > 1 else self.new
+        return counts_seconds(attempt.curves[tag], attempt.opened)
 
     def _came_late(self, tag: bytes) -> bool:
         """A tag that waits for an episode to end begins at a high step, even from scratch."""
@@ -111,7 +115,7 @@ class _Poll:
         paced = curve if steps_in(curve) > 1 else old
         waited = step_at(paced, paced.first_time + curve.first_time - self.began) - paced.first
         interval = max(self.history.interval(tag), 1)
-        from_scratch = self.history.origin(tag) + interval + limit.PACE_MARGIN * waited
+        from_scratch = self.history.origin(tag) + interval / 2 + limit.PACE_MARGIN * waited
         return self.has_clock and waited >= interval / 2 and curve.first < from_scratch
 
     def _began_after(self, tag: bytes, key: bytes) -> bool:

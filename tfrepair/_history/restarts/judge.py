@@ -135,28 +135,30 @@ class _Judge:
         return ResumePoint(new, anchors, firsts, False, doubt)
 
     def _only_looks_back(self, history: History, point: ResumePoint) -> bool:
-        """A single step is an evaluation if it repeats the last, or came with no training."""
-        if point.attempt.steps > 1 or point.is_exact:
-            return False
-        latest = history.points[-1].attempt
+        """A single step is an evaluation if it came with no training, or only repeats the last."""
+        new, latest = point.attempt, history.points[-1].attempt
         tag, step = point.step_on(latest) or (None, 0)
-        if tag is None or step > latest.curves[tag].last:
+        if new.steps > 1 or point.is_exact or tag is None or step > latest.curves[tag].last:
             return False
-        is_untrained = self.has_clock and history.logged_untrained(point.attempt, tag)
-        return step == latest.curves[tag].last or is_untrained
+        if self.has_clock and history.logged_untrained(new, tag):
+            return True
+        model = history.fullest
+        is_training = model.steps > 1 and all(each in new.curves for each in model.leading)
+        return step == latest.curves[tag].last and (not is_training or new.goes_on_with(latest))
 
     def _choose_parent(
         self, histories: list[History], point: ResumePoint
     ) -> tuple[History, ResumePoint, ResumePoint]:
-        history = histories[-1]
-        parent = history.parent_of(point)
-        for older in reversed(histories[-limit.RECENT : -1]):
-            rival = self._parent_in(older, point)
-            if rival and parent:
-                return history, point._replace(doubt=point.doubt or _TWO_PARENTS), parent.point
-            if rival:  # someone launched the job without its resume flag, and then with it
-                return older, point, rival.point
-        return history, point, parent.point if parent else history.nearest_to(point)
+        """Someone may have launched the job without its resume flag, and then with it."""
+        new, latest = point.attempt, histories[-1]
+        found = [(latest, latest.parent_of(point))]
+        found += ((h, self._parent_in(h, point)) for h in reversed(histories[-limit.RECENT : -1]))
+        parents = [(history, parent.point) for history, parent in found if parent]
+        if not parents:
+            return latest, point, latest.nearest_to(point)
+        history, parent = min(parents, key=lambda each: _strangeness(each[1].attempt, new))
+        doubt = point.doubt or (_TWO_PARENTS if len(parents) > 1 else None)
+        return history, point._replace(doubt=doubt), parent
 
     def _parent_in(self, history: History, point: ResumePoint) -> Parent | None:
         known = [tag for tag in point.anchors if tag in history.origins]
@@ -323,11 +325,16 @@ class _Judge:
         return ends[max(beside, key=lambda attempt: attempt.closed, default=last)]
 
 
+def _strangeness(parent: Attempt, new: Attempt) -> tuple[bool, bool]:
+    """Where two jobs share a folder, each goes on after itself, and on its own host."""
+    return new.ran_while(parent), new.host != parent.host
+
+
 def _anchors(history: History, new: Attempt, evidence: Evidence) -> dict[bytes, int]:
     """The first steps of the curves that show the checkpoint best: long, prompt and on one axis.
 
-    Of several axes, that with most curves counts. A tie goes to the one whose interval has held,
-    then to the lower numbers, since a count of samples changes with the batch size.
+    Of several axes, that with most curves counts. A tie goes to one whose interval has held, then
+    to steps over epochs, and over samples, whose count changes with the batch size.
     """
     firsts = {tag: evidence.firsts[tag] for tag in evidence.carry_on[: limit.RECENT]}
     sizes = {
@@ -337,18 +344,22 @@ def _anchors(history: History, new: Attempt, evidence: Evidence) -> dict[bytes, 
 
     reach = {tag: max(history.interval(tag), 1) for tag in long}
 
-    def merit(tag: bytes) -> tuple[int, bool, int, int]:
-        on_axis = sum(0 <= firsts[each] - firsts[tag] <= 3 * reach[each] for each in long)
-        has_held = interval_of(new.curves[tag]) in (0, history.interval(tag))
-        return on_axis, has_held, sizes[tag] * 3 // max(sizes.values()), -firsts[tag]
+    def axis_of(tag: bytes) -> list[bytes]:
+        return [each for each in long if 0 <= firsts[each] - firsts[tag] <= 3 * reach[each]]
 
-    first = firsts[max(long, key=merit)]
-    return {tag: firsts[tag] for tag in long if 0 <= firsts[tag] - first < reach[tag]}
+    def merit(tag: bytes) -> tuple[int, bool, bool, bool, int]:
+        has_held = interval_of(new.curves[tag]) in (0, history.interval(tag))
+        is_longest = 4 * sizes[tag] >= 3 * max(sizes.values())
+        return len(axis_of(tag)), has_held, is_longest, reach[tag] > 1, -firsts[tag]
+
+    axis = axis_of(max(long, key=merit))
+    finest = min(reach[tag] for tag in axis)
+    first = min(firsts[tag] for tag in axis if reach[tag] < 1.5 * finest)
+    return {tag: firsts[tag] for tag in axis if 0 <= firsts[tag] - first < reach[tag]}
 
 
 def _launched_together(side: Attempt, trainer: Attempt) -> bool:
-    first, second = side.first_segment.writer, trainer.first_segment.writer
-    if first.process and first.process == second.process and not side.curves:
-        return first.counter < second.counter
+    if not side.curves and trainer.goes_on_with(side):
+        return True
     began = side.first_segment.first_value_time + side.first_segment.clock_offset
     return trainer.opened - side.opened < limit.RANK_START_SPREAD and trainer.opened <= began

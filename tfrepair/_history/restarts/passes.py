@@ -62,7 +62,6 @@ def _restarts_at_repeats(segment: Segment, leading: Tallies) -> list[int]:
         for repeat in reader.rewinds(segment.spans, [tag], with_repeats=True)
         if curve.first < repeat.after.step < curve.last
         and repeat.after.time - repeat.before.time > delay > 0
-        and repeat.after.value != repeat.before.value
     ]
 
 
@@ -162,7 +161,7 @@ class _Passes:
         is_even = last.points <= whole[0].points and len({each.points for each in whole}) == 1
         shifts = {new.first - old.first for old, new in pairwise(passes)}
         if midway:
-            creeps = len(shifts) == 1 and (len(places) > 1 or min(shifts) <= self.interval)
+            creeps = len(shifts) == 1 and (len(places) > 1 or 0 < min(shifts) <= self.interval)
             return creeps and is_even
         said = [self._values_at(rewind) for rewind in places[: limit.RECENT]]
         fresh, carry_on = said.count("fresh"), said.count("carry on")

@@ -3,9 +3,15 @@
 from collections import deque
 from collections.abc import Sequence
 
+from tfrepair._format.kinds import kind_of
 from tfrepair._history.restarts import thresholds as limit
 from tfrepair._history.restarts.attempts import Attempt
-from tfrepair._history.restarts.curves import interval_of, scalars_in, seconds_per_step
+from tfrepair._history.restarts.curves import (
+    counts_seconds,
+    interval_of,
+    scalars_in,
+    seconds_per_step,
+)
 
 
 class Stage:
@@ -19,15 +25,14 @@ class Stage:
 
     def admits(self, new: Attempt) -> bool:
         model, scalars = self.fullest, scalars_in(new.curves)
-        shared = sum(tag in self.scalars for tag in scalars)
-        if new.steps > 1 and new.writes_most(model.leading) and model.writes_most(new.leading):
-            return True
-        if 2 * shared <= min(len(self.scalars), len(scalars)):
+        if new.steps > limit.MAX_STRAYS and new.leading[0] in model.leading:
+            if model.writes_most(new.leading) and _trains_like(new, model):
+                return True
+        if 2 * sum(tag in self.scalars for tag in scalars) <= min(len(self.scalars), len(scalars)):
             return False
-        if new.steps == 1 and not new.start_step:
-            return (model.leading[0] in new.curves and new.tags <= model.tags) or all(
-                tag in new.curves for tag in model.leading
-            )
+        if new.steps == 1 and not new.start_step:  # it died at once, or is a test of the model
+            has_only_known_tags = model.leading[0] in new.curves and new.tags <= model.tags
+            return has_only_known_tags or all(tag in new.curves for tag in model.leading)
         return new.writes_most(model.leading) or self._resumes_by_start(new)
 
     def _resumes_by_start(self, new: Attempt) -> bool:
@@ -52,7 +57,7 @@ def training_stages(attempts: Sequence[Attempt], one_writer: bool) -> list[Stage
     recent: deque[Stage] = deque(maxlen=limit.RECENT)
     largest: Stage | None = None
     for attempt in attempts:
-        if not attempt.curves or attempt.treatment:
+        if not attempt.curves or attempt.treatment or _shows_nothing(attempt):
             continue
         candidates = sorted((largest, *recent) if largest else (), key=lambda s: -s.fullest.points)
         stage = next((stage for stage in candidates if one_writer or stage.admits(attempt)), None)
@@ -73,15 +78,25 @@ def training_stages(attempts: Sequence[Attempt], one_writer: bool) -> list[Stage
     return [stage for stage in stages if _is_training(stage, main, stage is largest)]
 
 
+def _shows_nothing(attempt: Attempt) -> bool:
+    """One picture is no training, and nor is one value against the clock."""
+    tag, curve = attempt.leading[0], attempt.curves[attempt.leading[0]]
+    is_clock = len(attempt.curves) == 1 and counts_seconds(curve, attempt.opened)
+    return attempt.steps == 1 and (is_clock or kind_of(tag, curve) != "scalars")
+
+
 def _is_training(stage: Stage, main: Stage, is_largest: bool) -> bool:
     if stage is main or stage.attempts[-1].closed <= main.attempts[0].opened:
         return True
     if stage.attempts[0].opened < main.attempts[-1].closed and not is_largest:
         return False
-    # An evaluation of old checkpoints is short, or races through the steps.
-    is_slow = limit.EVALUATION_SPEEDUP * _pace(stage) >= _pace(main)
-    return stage.fullest.steps >= limit.MIN_STAGE_STEPS and is_slow
+    return stage.fullest.steps >= limit.MIN_STAGE_STEPS and _trains_like(
+        stage.fullest, main.fullest
+    )
 
 
-def _pace(stage: Stage) -> float:
-    return seconds_per_step(stage.fullest.curves[stage.fullest.leading[0]])
+def _trains_like(new: Attempt, model: Attempt) -> bool:
+    """An evaluation of old checkpoints races through the steps."""
+    tag = new.leading[0]
+    usual = model.curves.get(tag, model.curves[model.leading[0]])
+    return limit.EVALUATION_SPEEDUP * seconds_per_step(new.curves[tag]) >= seconds_per_step(usual)

@@ -13,9 +13,14 @@ def repeats_its_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
     tag = _curve_with_one_step_again(old, exit)
     if tag is None:
         return False
-    unit = limit.ROUND_EPOCHS if history.interval(tag) == 1 else limit.ROUND_STEPS
-    is_round = (old.curves[tag].last + 1) % unit <= 1 < old.curves[tag].last  # from 0 or from 1
+    is_round = _is_round(history, tag, old.curves[tag].last)
     return is_round or history.logged_untrained(exit.point.attempt, tag)
+
+
+def _is_round(history: History, tag: bytes, step: int) -> bool:
+    if history.interval(tag) > 1:
+        return step > 1 and (step + 1) % limit.ROUND_STEPS <= 1  # whether counted from 0 or 1
+    return (step + (history.origin(tag) == 0)) % limit.ROUND_EPOCHS == 0
 
 
 def _curve_with_one_step_again(old: Attempt, exit: Exit) -> bytes | None:
@@ -29,8 +34,13 @@ def _may_be_the_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
     tag = _curve_with_one_step_again(old, exit)
     if tag is None:
         return False
+    step, interval = old.curves[tag].last, history.interval(tag)
+    if interval > 1 and _is_round(history, tag, step - interval):
+        return False
     is_rare = history.intervals.interval_seconds(tag, old.curves[tag]) >= limit.RARE_LOGGING_SECONDS
-    return is_rare or history.interval(tag) == 1 or not exit.point.attempt.first_segment.is_first
+    new = exit.point.attempt
+    is_all_there_is = new.steps == 1 and new is exit.line.last
+    return is_rare or interval == 1 or is_all_there_is or not new.first_segment.is_first
 
 
 def why_not_plain(history: History, old: Attempt, exit: Exit, tail: Tallies) -> str | None:
