@@ -126,37 +126,47 @@ def remove_training(segments: Sequence[Segment]) -> tuple[Removed, float]:
     return (process.cut_from(moment), moment.time) if moment else ([], math.inf)
 
 
-def remove_after(segments: Sequence[Segment], exit: Exit) -> tuple[Removed, float]:
-    """What a process logged past a checkpoint, and the time from which all it wrote is orphaned."""
+def remove_after(segments: Sequence[Segment], exit: Exit, is_kept: bool) -> tuple[Removed, float]:
+    """What a process logged past a checkpoint, and the time from which all it wrote is orphaned.
+
+    `is_kept` says that the values will be set aside.
+    """
     process, point = _Process(segments), exit.point
     steps = point.anchors if point.anchors.keys() & process.tallies.keys() else point.rewrites
     anchors = {tag: step for tag, step in steps.items() if tag in process.tallies}
     if not anchors:
         return [], math.inf
     continued = process.last_continued(anchors)
-    # Unless the step was given, the first one logged again may be the checkpoint's own.
-    low = anchors[continued.tag] + (not point.is_exact)
+    # The first step that is logged again may be the checkpoint's own. Where values are dropped,
+    # that step loses only those that have been replaced.
+    low = anchors[continued.tag] + (not point.is_exact and not is_kept)
     went_back = any(process.tallies[tag].high >= step for tag, step in anchors.items())
     counters = point.attempt.curves.keys() - point.rewrites.keys()
     moment = process.first_from(continued, low, counters) if went_back or point.is_exact else None
     removed = process.cut_from(moment) if moment else []
-    limits = _rewritten(segments, exit, continued)
+    limits = _rewritten(segments, exit, continued, went_back)
     for segment in segments:
         removed += segment.remove_from_steps(limits, continued.time)
     return removed, moment.time if moment else math.inf
 
 
-def _rewritten(segments: Sequence[Segment], exit: Exit, continued: _Continued) -> dict[bytes, int]:
+def _rewritten(
+    segments: Sequence[Segment], exit: Exit, continued: _Continued, went_back: bool
+) -> dict[bytes, int]:
     """The step from which each curve is logged again. What it holds there was past the checkpoint.
 
     That excludes a validation of the restored model, which repeats the checkpoint's own.
     """
     point, limits = exit.point, {}
     rewrites = exit.later_rewrites | point.rewrites
+    rewrites |= {tag: max(step, rewrites.get(tag, step)) for tag, step in point.anchors.items()}
     for tag, left in add_up(segment.tallies for segment in segments).items():
         if tag in rewrites and _reaches_just_past(left, rewrites[tag], continued):
             repeats = tag not in point.anchors and left.last == rewrites[tag]
-            if not repeats or not (left.last == continued.step or _is_equal(tag, segments, point)):
+            is_restored = repeats and (
+                left.last == continued.step or (not went_back and _is_equal(tag, segments, point))
+            )
+            if not is_restored:
                 limits[tag] = rewrites[tag]
     return limits
 

@@ -7,13 +7,17 @@ from tfrepair._base.words import quoted
 from tfrepair._format.batch import MIN_STEP
 from tfrepair._format.kinds import spell
 from tfrepair._history.cuts.carry import Carry
-from tfrepair._history.cuts.locate import Removed, remove_after, remove_training
+from tfrepair._history.cuts.locate import remove_after, remove_training
 from tfrepair._history.cuts.state import Aside, RunState
 from tfrepair._history.index.blocks import tally_spans
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.history import History, ResumePoint
 from tfrepair._history.restarts.lineage import CutDecision, Line, trace
-from tfrepair._history.restarts.tails import repeats_its_checkpoint, why_not_plain
+from tfrepair._history.restarts.tails import (
+    doubt_about_resume,
+    doubt_about_values,
+    repeats_its_checkpoint,
+)
 
 _OFF_THE_LINE = "they are a branch of the training, not a tail"
 
@@ -29,18 +33,21 @@ class HistoryCutter:
             old, exit, branch = decision
             if exit and not branch and repeats_its_checkpoint(self.history, old, exit):
                 continue
-            found = [remove_after(r, exit) if exit else remove_training(r) for r in old.ranks]
-            self._record(decision, found)
+            self._cut(decision)
         return self.carries
 
-    def _record(self, decision: CutDecision, found: list[tuple[Removed, float]]) -> None:
+    def _cut(self, decision: CutDecision) -> None:
         old, exit, branch = decision
+        why_kept = (
+            doubt_about_resume(self.history, old, exit) if exit and not branch else _OFF_THE_LINE
+        )
+        is_cheap = why_kept is not None and self.keeps_branches
+        found = [remove_after(r, exit, is_cheap) if exit else remove_training(r) for r in old.ranks]
         tail = tally_spans([span for removed, _ in found for span in removed])
         if not tail:
             return
-        why_kept: str | None = _OFF_THE_LINE
-        if exit and not branch:
-            why_kept = why_not_plain(self.history, old, exit, tail)
+        if exit and not why_kept:
+            why_kept = doubt_about_values(old, exit.line, tail)
         if not self.keeps_branches:
             why_kept = None
         aside = self._aside_for(branch) if why_kept else None

@@ -38,6 +38,7 @@ class Attempt:
         self.opened = segments[0].opened
         self.closed = max(segment.closed for segment in segments)
         self.treatment: Treatment | None = None
+        self.is_in_sure_order = True  # false if a clock is wrong, and several orders would fit
         self.takes_turns = False  # its ranks share out the steps, and do not repeat them
         self.is_side = True  # until it is found to have trained the job
 

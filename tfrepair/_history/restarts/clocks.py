@@ -22,6 +22,7 @@ class _Move(NamedTuple):
     nearness: float  # the further a host's times are from all others, the likelier it is wrong
     host: str
     seconds: float
+    order: list[int]  # of the attempts, by their places before the move
 
 
 def in_true_order(attempts: list[Attempt], intervals: LoggingIntervals) -> list[Attempt]:
@@ -30,14 +31,20 @@ def in_true_order(attempts: list[Attempt], intervals: LoggingIntervals) -> list[
     hosts = {attempt.host for attempt in trainers}
     tag = _plainest_curve(trainers) if len(hosts) > 1 else None
     trainers = [attempt for attempt in trainers if tag in attempt.curves]
-    for _ in hosts if len(trainers) <= limit.MAX_REORDERED else ():
-        move = tag and min(_Order(trainers, tag, intervals).better_ones(), default=None)
-        if not move:
+    moves, is_ambiguous = 0, False
+    while tag and moves < len(hosts) and len(trainers) <= limit.MAX_REORDERED:
+        better = sorted(_Order(trainers, tag, intervals).better_ones())
+        if not better:
             break
+        move, moves = better[0], moves + 1
+        rivals = (each for each in better if each[:2] == move[:2] and each.order != move.order)
+        is_ambiguous = moves > 1 or move.faults.impossible > 0 or any(rivals)
         for attempt in attempts:
             if attempt.host == move.host:
                 attempt.shift_clock(move.seconds)
         trainers.sort(key=lambda attempt: attempt.opened)
+    for attempt in attempts if is_ambiguous else ():
+        attempt.is_in_sure_order = False
     return sorted(attempts, key=lambda attempt: attempt.began)
 
 
@@ -50,7 +57,9 @@ def _plainest_curve(attempts: Sequence[Attempt]) -> bytes | None:
 
     def unfitness(tag: bytes) -> tuple[bool, bool, float]:
         having = [(attempt, attempt.curves[tag]) for attempt in attempts if tag in attempt.curves]
-        always_over = len({curve.first for _, curve in having}) == 1
+        always_over = len({curve.first for _, curve in having}) == 1 or all(
+            abs(curve.first - (curve.first_time - attempt.opened)) < 1 for attempt, curve in having
+        )
         wait = max(curve.first_time - attempt.opened for attempt, curve in having)
         return always_over, 2 * len(having) <= len(attempts), wait
 
@@ -84,6 +93,7 @@ class _Order:
                         -distance if distance >= 0 else -limit.FLUSH_WINDOW,
                         host,
                         seconds,
+                        [self.attempts.index(attempt) for attempt, _ in order],
                     )
 
     def _faults(self, order: Sequence[tuple[Attempt, float]]) -> _Faults:

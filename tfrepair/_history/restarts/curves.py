@@ -51,7 +51,7 @@ def longest(curves: Tallies) -> list[bytes]:
 def counts_seconds(curve: Tally, opened: float) -> bool:
     """Whether its step is the time since the launch, which says nothing about a checkpoint."""
     elapsed, pace = curve.first_time - opened, seconds_per_step(curve)
-    if pace and not 0.9 < pace < 1.5:
+    if pace and not 0.75 < pace < 1.5:
         return False
     if curve.repeats > MAX_STRAYS or curve.min_gap != curve.max_gap:
         return 0 <= curve.first <= elapsed + 1
@@ -111,12 +111,15 @@ class LoggingIntervals:
         """By how many steps `curve` fails to lead up to `step`."""
         return max(0, step - curve.last - (self.interval(tag, curve) or step - curve.last))
 
-    def had_time(self, tag: bytes, curve: Tally, step: int, until: float) -> bool:
-        """Whether the job could have got to `step` before `until`, without flushing its log."""
+    def time_needed(self, tag: bytes, curve: Tally, step: int, until: float) -> float:
+        """What it takes to get on to `step` unflushed, as a share of the time before `until`."""
         available = until - curve.last_time
-        if not 0 <= available < FLUSH_WINDOW:
+        if not 0 < available < FLUSH_WINDOW:
             available = FLUSH_WINDOW
         pace, interval = self.pace(tag, curve), self.interval(tag, curve)
         # A slow job may lose one value however long ago its last flush was.
         short = self.falls_short(tag, curve, step) - interval * (interval * pace > FLUSH_WINDOW)
-        return short * pace <= PACE_MARGIN * available
+        return short * pace / available
+
+    def had_time(self, tag: bytes, curve: Tally, step: int, until: float) -> bool:
+        return self.time_needed(tag, curve, step, until) <= PACE_MARGIN

@@ -75,7 +75,10 @@ class _Poll:
             start_over = [tag for tag in start_over if tag not in firsts]
         elif not start_over:
             carry_on = voters
-        values = what_values_say(self._samples(voters, firsts)) if start_over else None
+        # If the launch is a rerun, even the curves that seem to carry on hold a fresh model's values.
+        asked = (carry_on, start_over) if start_over else ()
+        said = (what_values_say(self._samples(tags, firsts)) for tags in asked)
+        values = next(filter(None, said), None)
         firsts = {tag: step for tag, step in firsts.items() if tag in voters or tag not in scalars}
         firsts |= {tag: self.shared[tag].first for tag in by_start}
         return Evidence(tuple(carry_on), tuple(start_over), bool(by_start), values, firsts)
@@ -106,8 +109,8 @@ class _Poll:
         is_too_high = curve.first > curve.first_time - self.new.opened + 1
         if not self.has_clock or (is_too_high and self.new.first_segment.is_first):
             return False
-        attempt = origin if steps_in(origin.curves[tag]) > 1 else self.new
-        return counts_seconds(attempt.curves[tag], attempt.opened)
+        attempts = (origin, self.new) if steps_in(origin.curves[tag]) > 1 else (self.new,)
+        return any(counts_seconds(attempt.curves[tag], attempt.opened) for attempt in attempts)
 
     def _came_late(self, tag: bytes) -> bool:
         """A tag that waits for an episode to end begins at a high step, even from scratch."""
@@ -121,7 +124,7 @@ class _Poll:
     def _began_after(self, tag: bytes, key: bytes) -> bool:
         """A rare tag also seems to start over if the checkpoint came before its first value."""
         curves = self.history.origins[tag].curves
-        if key not in curves:
+        if key not in curves or self.shared[tag].first < curves[tag].first:
             return False
         began_at = step_at(curves[key], curves[tag].first_time)
         return began_at > self.shared[key].first - 1.1 * self.history.interval(key) and (

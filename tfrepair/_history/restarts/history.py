@@ -1,12 +1,19 @@
 """A history is one training, from scratch through all its resumes. Its attempts form a tree."""
 
+import math
 from itertools import islice
 from typing import NamedTuple
 
 from tfrepair._format.batch import Tallies
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.curves import LoggingIntervals
-from tfrepair._history.restarts.thresholds import RECENT, UNTRAINED_SHARE
+from tfrepair._history.restarts.thresholds import (
+    AMPLE_TIME,
+    MAX_CLOCK_ERROR,
+    PACE_MARGIN,
+    RECENT,
+    UNTRAINED_SHARE,
+)
 
 
 class ResumePoint(NamedTuple):
@@ -39,7 +46,8 @@ class History:
     def __init__(self, first: Attempt, generation: int, intervals: LoggingIntervals) -> None:
         self.generation, self.intervals = generation, intervals
         self.points: list[ResumePoint] = []
-        self.parents: dict[Attempt, ResumePoint] = {}
+        self._parents: dict[Attempt, int] = {}  # by their places in `points`
+        self._places: dict[Attempt, int] = {}
         self.origins: dict[bytes, Attempt] = {}  # the attempt that has each curve's lowest step
         self.furthest: Tallies = {}
         self.fullest = first
@@ -48,9 +56,10 @@ class History:
 
     def add(self, point: ResumePoint, parent: ResumePoint | None) -> None:
         attempt = point.attempt
+        self._places[attempt] = len(self.points)
         self.points.append(point)
         if parent:
-            self.parents[attempt] = parent
+            self._parents[attempt] = self._places[parent.attempt]
         for tag, curve in attempt.curves.items():
             if tag not in self.origins or curve.first < self.origin(tag):
                 self.origins[tag] = attempt
@@ -58,6 +67,9 @@ class History:
                 self.furthest[tag], self._leaders[tag] = curve, point
         if attempt.points > self.fullest.points:
             self.fullest = attempt
+
+    def parent(self, attempt: Attempt) -> ResumePoint | None:
+        return self.points[self._parents[attempt]] if attempt in self._parents else None
 
     def origin(self, tag: bytes) -> int:
         return self.origins[tag].curves[tag].first
@@ -71,7 +83,7 @@ class History:
         elapsed = new.curves[tag].first_time - new.first_segment.opened
         return new.first_segment.is_first and 0 <= elapsed < UNTRAINED_SHARE * seconds
 
-    def parent_of(self, new: ResumePoint) -> Parent | None:
+    def find_parent(self, new: ResumePoint) -> Parent | None:
         """The attempt whose checkpoint `new` loaded; None if none could have got so far.
 
         Jobs resume from the newest checkpoint, so the latest attempt and its ancestors come first.
@@ -79,10 +91,22 @@ class History:
         latest = self._latest_before(new)
         if latest is None or self._leads_up(latest, new):
             return latest and Parent(latest, True)
+        if self._time_needed(latest, new, new.attempt.opened) <= AMPLE_TIME:
+            return Parent(latest, False)
         for old in self._candidates(new):
             if self._leads_up(old, new):
                 return Parent(old, True)
-        return Parent(latest, False) if self._had_time(latest, new) else None
+        had_time = self._time_needed(latest, new, new.attempt.opened) <= PACE_MARGIN
+        return Parent(self.nearest_to(new), False) if had_time else None
+
+    def could_lead_to(self, new: ResumePoint) -> bool:
+        """Whether another host could have taken it up at `new`, whatever their clocks say."""
+        return any(
+            old.attempt.host != new.attempt.host
+            and abs(old.attempt.closed - new.attempt.opened) <= MAX_CLOCK_ERROR
+            and self._time_needed(old, new, math.inf) <= PACE_MARGIN
+            for old in self._candidates(new)
+        )
 
     def nearest_to(self, new: ResumePoint) -> ResumePoint:
         """The attempt that came closest, for when the log that led up to `new` is missing."""
@@ -96,7 +120,7 @@ class History:
     def _latest_before(self, new: ResumePoint) -> ResumePoint | None:
         old: ResumePoint | None = self.points[-1]
         while old and not _began_by(old, new):
-            old = self.parents.get(old.attempt)
+            old = self.parent(old.attempt)
         return old
 
     def _candidates(self, new: ResumePoint) -> list[ResumePoint]:
@@ -110,9 +134,9 @@ class History:
         own = self.intervals.interval(tag, new.attempt.curves.get(tag))
         return not self.intervals.falls_short(tag, curve, step) or step <= curve.last + own
 
-    def _had_time(self, old: ResumePoint, new: ResumePoint) -> bool:
+    def _time_needed(self, old: ResumePoint, new: ResumePoint, until: float) -> float:
         tag, step = new.step_on(old.attempt) or (b"", 0)
-        return self.intervals.had_time(tag, old.attempt.curves[tag], step, new.attempt.opened)
+        return self.intervals.time_needed(tag, old.attempt.curves[tag], step, until)
 
 
 def _began_by(old: ResumePoint, new: ResumePoint) -> bool:

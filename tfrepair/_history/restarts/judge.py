@@ -16,6 +16,7 @@ _SPLIT_VOTE = "its curves disagree on whether this is a resume"
 _TWO_PARENTS = "the checkpoint may be that of another history"
 _CONCURRENT = "the two attempts ran at the same time"
 _UNREAD = "a launch whose steps could not be followed came between"
+_WRONG_CLOCK = "a host's clock is wrong, and the attempts fit more than one order"
 _NO_DATA = "the new attempt has logged nothing yet"
 
 
@@ -93,6 +94,8 @@ class _Judge:
             attempt.is_side = self.rulings.setdefault(attempt, Ruling("side")).verdict == "side"
         self._keep_sides_with_their_trainers()
         histories = [history for stage in self.histories.values() for history in stage]
+        if len(histories) > 1 and len({attempt.host for attempt in self.attempts}) > 1:
+            _doubt_clocks(histories[-limit.RECENT :])
         current = self._outlasting(histories)
         return Verdicts(
             self.rulings, histories, self.reruns, self.generations, current, self.resets
@@ -151,7 +154,7 @@ class _Judge:
     ) -> tuple[History, ResumePoint, ResumePoint]:
         """Someone may have launched the job without its resume flag, and then with it."""
         new, latest = point.attempt, histories[-1]
-        found = [(latest, latest.parent_of(point))]
+        found = [(latest, latest.find_parent(point))]
         found += ((h, self._parent_in(h, point)) for h in reversed(histories[-limit.RECENT : -1]))
         parents = [(history, parent.point) for history, parent in found if parent]
         if not parents:
@@ -164,7 +167,7 @@ class _Judge:
         known = [tag for tag in point.anchors if tag in history.origins]
         if not known or point.anchors[known[0]] <= history.origin(known[0]):
             return None
-        parent = history.parent_of(point)
+        parent = history.find_parent(point)
         return parent if parent and parent.is_shown else None
 
     def _resume(
@@ -178,6 +181,8 @@ class _Judge:
         new = point.attempt
         if self.has_clock and not new.treatment and new.ran_while(parent.attempt):
             point = point._replace(doubt=point.doubt or _CONCURRENT)
+        if not new.is_in_sure_order:
+            point = point._replace(doubt=point.doubt or _WRONG_CLOCK)
         if self.unread and not point.anchors.keys().isdisjoint(self.unread.tags):
             point = point._replace(doubt=point.doubt or _UNREAD)
         self.resets[new] = {t for t in new.curves if t in history.origins} - point.rewrites.keys()
@@ -194,7 +199,7 @@ class _Judge:
         fits = (t for t, c in curves.items() if history.origin(t) < start <= 4 * c.last)
         tags = sorted(set(fits) - self.unsaved, key=lambda tag: (curves[tag].last, tag))
         point = ResumePoint(new, dict.fromkeys(tags, start), {}, True, _NO_DATA)
-        if tags and (parent := history.parent_of(point)):
+        if tags and (parent := history.find_parent(point)):
             history.add(point, parent.point)
             self.rulings[new] = Ruling("resume", _NO_EVIDENCE._replace(start=True), False, start)
 
@@ -255,7 +260,7 @@ class _Judge:
         if not decide(evidence).resumes:
             return False
         point = self._resume_point(history, new, evidence, None)
-        parent = history.parent_of(point)
+        parent = history.find_parent(point)
         if not parent or not parent.is_shown:
             return False
         self._rerun(history.fullest, stage, began, True)
@@ -323,6 +328,19 @@ class _Judge:
             a for a in ends if a.closed > last.closed and self.has_clock and last.ran_while(a)
         )
         return ends[max(beside, key=lambda attempt: attempt.closed, default=last)]
+
+
+def _doubt_clocks(histories: Sequence[History]) -> None:
+    """Were its host's clock wrong, an attempt could belong to any history that leads up to it."""
+    for history in histories:
+        others = [other for other in histories if other is not history]
+        may_be_misplaced: set[Attempt] = set()
+        for index, point in enumerate(history.points[1:], 1):
+            if any(other.could_lead_to(point) for other in others):
+                may_be_misplaced.add(point.attempt)
+            parent = history.parent(point.attempt)
+            if point.attempt in may_be_misplaced or (parent and parent.attempt in may_be_misplaced):
+                history.points[index] = point._replace(doubt=point.doubt or _TWO_PARENTS)
 
 
 def _strangeness(parent: Attempt, new: Attempt) -> tuple[bool, bool]:

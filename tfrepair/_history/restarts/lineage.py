@@ -67,7 +67,7 @@ def _follow(
         line.curves = point.attempt.curves | line.curves
         line.last_logged = dict.fromkeys(point.attempt.tags, point.attempt) | line.last_logged
         line.points += point.attempt.points
-        parent = history.parents.get(point.attempt)
+        parent = history.parent(point.attempt)
         if parent is None:
             return
         claimed = exits[parent.attempt]

@@ -17,7 +17,6 @@ from tfrepair._history.restarts.curves import (
     counts_seconds,
     longest,
     scalars_in,
-    seconds_per_step,
     steps_in,
 )
 from tfrepair._history.restarts.values import Sample, Values, what_values_say
@@ -56,13 +55,15 @@ def _restarts_at_repeats(segment: Segment, leading: Tallies) -> list[int]:
     finest = (each for each in leading.values() if each.min_gap == curve.min_gap)
     if curve.repeats > limit.MAX_STRAYS or not all(each.repeats for each in finest):
         return []
-    reader, delay = PointReader(), limit.REPEAT_INTERVALS * curve.min_gap * seconds_per_step(curve)
-    return [
-        _boundary(reader, segment.spans, [repeat])
-        for repeat in reader.rewinds(segment.spans, [tag], with_repeats=True)
-        if curve.first < repeat.after.step < curve.last
-        and repeat.after.time - repeat.before.time > delay > 0
-    ]
+    reader, seconds = PointReader(), curve.last_time - curve.first_time
+
+    def is_late(repeat: Rewind) -> bool:
+        delay = repeat.after.time - repeat.before.time
+        return delay > limit.REPEAT_INTERVALS * (seconds - delay) / (curve.points - 2) > 0
+
+    repeats = reader.rewinds(segment.spans, [tag], with_repeats=True)
+    inner = (repeat for repeat in repeats if curve.first < repeat.after.step < curve.last)
+    return [_boundary(reader, segment.spans, [repeat]) for repeat in inner if is_late(repeat)]
 
 
 def _boundary(reader: PointReader, spans: Sequence[Span], rewinds: Sequence[Rewind]) -> int:
@@ -89,6 +90,7 @@ def _returns(curve: Tally) -> int:
 
 def _carries(steady: Tally, counter: Tally) -> bool:
     starts_over = counter.backs and counter.back_to < counter.low + max(counter.min_gap, 1)
+    starts_over = starts_over and (counter.backs > 1 or counter.low <= max(counter.min_gap, 1))
     if not starts_over or _returns(steady) >= counter.backs or steps_in(steady) < counter.backs:
         return False
     span, overhang = counter.last_time - counter.first_time, _overhang(steady, counter)
@@ -166,7 +168,7 @@ class _Passes:
         said = [self._values_at(rewind) for rewind in places[: limit.RECENT]]
         fresh, carry_on = said.count("fresh"), said.count("carry on")
         if len(places) == 1:
-            return bool(carry_on) and is_even and shifts == {0}
+            return bool(carry_on) and (last.first, last.points) == (whole[0].first, whole[0].points)
         return fresh < limit.FRESH_PASSES * len(said) if is_even or len(places) > 2 else not fresh
 
     def _around(self, rewind: Rewind) -> list[Rewind]:

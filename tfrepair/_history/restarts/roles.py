@@ -25,10 +25,15 @@ class Stage:
 
     def admits(self, new: Attempt) -> bool:
         model, scalars = self.fullest, scalars_in(new.curves)
-        if new.steps > limit.MAX_STRAYS and new.leading[0] in model.leading:
-            if model.writes_most(new.leading) and _trains_like(new, model):
-                return True
-        if 2 * sum(tag in self.scalars for tag in scalars) <= min(len(self.scalars), len(scalars)):
+        shared = sum(tag in self.scalars for tag in scalars)
+        is_alike = new.leading[0] in model.leading and (
+            all(tag in self.scalars for tag in new.leading)
+            or all(tag in scalars for tag in model.leading)
+        )
+        is_alike = is_alike and 2 * shared >= len(scalars)
+        if is_alike and new.steps > limit.MAX_STRAYS and _trains_like(new, model):
+            return True
+        if 2 * shared <= min(len(self.scalars), len(scalars)):
             return False
         if new.steps == 1 and not new.start_step:  # it died at once, or is a test of the model
             has_only_known_tags = model.leading[0] in new.curves and new.tags <= model.tags

@@ -5,7 +5,7 @@ from tfrepair._history.restarts import thresholds as limit
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.curves import scalars_in
 from tfrepair._history.restarts.history import History
-from tfrepair._history.restarts.lineage import Exit
+from tfrepair._history.restarts.lineage import Exit, Line
 
 
 def repeats_its_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
@@ -43,26 +43,42 @@ def _may_be_the_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
     return is_rare or interval == 1 or is_all_there_is or not new.first_segment.is_first
 
 
-def why_not_plain(history: History, old: Attempt, exit: Exit, tail: Tallies) -> str | None:
-    """`tail` sums up the values in question."""
+def _has_rival(history: History, old: Attempt, tag: bytes, step: int) -> bool:
+    """Whether the attempt that `old` resumed from had passed this later checkpoint too."""
+    parent = history.parent(old)
+    curve = parent and parent.attempt.curves.get(tag)
+    return bool(curve and old.curves[tag].first + history.interval(tag) < step <= curve.last)
+
+
+def doubt_about_resume(history: History, old: Attempt, exit: Exit) -> str | None:
+    """Why the tail is not plain, as far as the steps show."""
     point, line = exit.point, exit.line
     tag, step = point.step_on(old) or (None, 0)
     if point.doubt or tag is None:
         return point.doubt or "the two attempts share no curve"
     last, interval = old.curves[tag].last, history.interval(tag)
-    if line.last_logged.get(tag, old) is old or line.curves.get(tag, old.curves[tag]).last < last:
-        return "the job has not done these steps again"
+    reached = line.curves[tag].last if line.last_logged.get(tag, old) is not old else step - 1
+    if reached < last + (last > step):
+        return "the job has not gone past these steps again"
     if last - step > step - history.origin(tag) + interval:
         return "they are more than all that led to the checkpoint"
-    values = sum(tally.points for tally in tail.values())
-    if values >= limit.LARGE_VALUES and values >= limit.LARGE_SHARE * (line.points - values):
-        return "they are a large part of the run"
     later = exit.next_point and exit.next_point.first_on(tag)
     if later is not None and later <= last:
         return "a later resume may have gone on from them"
+    if _has_rival(history, old, tag, step):
+        return "the checkpoint may be that of an earlier attempt"
     if _may_be_the_checkpoint(history, old, exit):
         return "the one step that is logged twice may be the checkpoint's own"
+    return None
+
+
+def doubt_about_values(old: Attempt, line: Line, tail: Tallies) -> str | None:
+    """Why the tail is not plain, going by what it holds."""
+    values = sum(tally.points for tally in tail.values())
+    if values >= limit.LARGE_VALUES and values >= limit.LARGE_SHARE * (line.points - values):
+        return "they are a large part of the run"
     # A final test shows that the attempt was not killed, but finished.
-    if any(line.last_logged.get(each, old) is old for each in scalars_in(tail)):
+    only_here = (tag for tag in scalars_in(tail) if line.last_logged.get(tag, old) is old)
+    if any(tag not in old.curves or old.curves[tag].first >= tail[tag].low for tag in only_here):
         return "they hold results that the job has not logged again"
     return None

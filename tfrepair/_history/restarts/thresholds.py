@@ -9,6 +9,8 @@ RANK_START_SPREAD = 60
 MAX_CLOCK_ERROR = 24 * 3600
 # A job is not much quicker than its log shows it to be.
 PACE_MARGIN = 1.25
+# It did get on to a checkpoint unseen, if that took at most this share of the time that it had.
+AMPLE_TIME = 0.5
 # A gap in a curve is a pause if it is this many times the usual one, and this long besides.
 # Validation between two epochs is often ten intervals long.
 PAUSE_INTERVALS, PAUSE_SECONDS = 50, 20
@@ -51,7 +53,7 @@ UNTRAINED_SHARE = 0.2
 # folds and trials start over often; a person or a guard rolls back a few times.
 MAX_PASSES, MAX_ROLLBACKS = 200, 8
 # A step that is logged twice shows a restart only after this many intervals' time.
-REPEAT_INTERVALS = 1.3
+REPEAT_INTERVALS = 1.2
 # Passes of equal length are separate trainings only if this share of them begins afresh.
 FRESH_PASSES = 0.75
 
