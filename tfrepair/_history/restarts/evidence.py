@@ -75,7 +75,7 @@ class _Poll:
             start_over = [tag for tag in start_over if tag not in firsts]
         elif not start_over:
             carry_on = voters
-        # If the launch is a rerun, even the curves that seem to carry on hold a fresh model's values.
+        # In a rerun, even the curves that seem to carry on hold a fresh model's values.
         asked = (carry_on, start_over) if start_over else ()
         said = (what_values_say(self._samples(tags, firsts)) for tags in asked)
         values = next(filter(None, said), None)
