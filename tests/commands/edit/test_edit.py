@@ -150,6 +150,7 @@ def test_a_stored_verdict_does_not_cut_steps_that_were_shifted_past_it(logs):
     [
         {"thin": 10},
         {"steps": "40:"},
+        {"steps": "20:150"},  # leaves too little to show that a host's clock was slow
         {"keep": ["*loss*", "*rew*"]},
         {"shift": -100},
         {"renumber": True, "only": "*loss*"},

@@ -26,14 +26,19 @@ def may_be_misread(files: Sequence[EditedFile], tallies: Tallies, shift: int) ->
             is_config = tally.low == tally.high and kind_of(tag, tally) != "scalars"
             if not is_config:
                 return True
+    ended: dict[bytes, float] = {}
     for segment in (segment for file in files for segment in file.segments):
         if segment.start_step and any(Form.START in span.others() for span in segment.spans):
             return True
-        # A later attempt that begins within one interval of the origin seems to start over.
         for tag, tally in segment.tallies.items():
             whole = tallies[tag]
+            # A later attempt that begins within one interval of the origin seems to start over.
             if whole.first < tally.first <= max(whole.first, -shift, 0) + whole.max_gap:
                 return True
+            # Where a host's clock is wrong, only the steps put the attempts in order.
+            if tally.first_time < ended.get(tag, tally.first_time):
+                return True
+            ended[tag] = tally.last_time
     return False
 
 
