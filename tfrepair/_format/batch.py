@@ -3,6 +3,8 @@
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
+from itertools import repeat
+from operator import add
 from typing import NamedTuple
 
 MAX_PAYLOAD = 2**31 - 1  # protobuf's own limit
@@ -220,8 +222,9 @@ class Batch(NamedTuple):
     digest: int = 0  # of the records' checksums, to tell whether a second read gave the same
 
     def tallies(self) -> Tallies:
-        columns = zip(self.tags, TALLY.iter_unpack(self.packed_tallies), self.plugins, strict=True)
-        return {tag: tuple.__new__(Tally, (*fields, plugin)) for tag, fields, plugin in columns}
+        # Called for each block, so it runs no Python for a tag.
+        fields = map(add, TALLY.iter_unpack(self.packed_tallies), zip(self.plugins))
+        return dict(zip(self.tags, map(tuple.__new__, repeat(Tally), fields), strict=True))
 
     def others(self) -> dict[Form, Other]:
         table = enumerate(OTHER.iter_unpack(self.packed_others), Form.EMPTY)

@@ -26,6 +26,7 @@ _BY_FORM = {
     1 << Form.AUDIO: "audio",
 }
 _HPARAMS = b"_hparams_/"
+_SIMPLE = 1 << Form.SIMPLE
 _SCALAR_TENSOR = 1 << Form.SCALAR_TENSOR
 _TENSORS = _SCALAR_TENSOR | 1 << Form.TENSOR
 
@@ -60,6 +61,8 @@ def _kinds_of(forms: int, plugin: bytes, named_as_hparams: bool) -> Mapping[str,
 
 def kind_of(tag: bytes, tally: Tally) -> str:
     """The first of `kinds_of`, for where one word must stand for the whole tag."""
+    if tally.forms == _SIMPLE:  # by far the commonest, and asked about again and again
+        return "scalars"
     return next(iter(kinds_of(tag, tally)), "other")
 
 

@@ -1,6 +1,5 @@
 """Chooses values by tag and kind. One tag can hold several kinds, as PyTorch allows."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -68,12 +67,12 @@ class Contents:
         self.matched = False  # whether any tag matches the globs, whatever its kind
         self._forms: dict[str, dict[str, int]] = {}  # by kind and tag, a bit for each Form
         self._malformed: dict[str, tuple[int, str]] = {}
-        self.sizes: Counter[str] = Counter()  # each tag's values, of whatever kind
+        self.sizes: dict[str, int] = {}  # each tag's values, of whatever kind
         for raw, tally in output.tallies().items():
             tag = spell(raw)
             matches = selection.matches(tag)
             self.matched |= matches
-            self.sizes[tag] += tally.points
+            self.sizes[tag] = self.sizes.get(tag, 0) + tally.points
             if tag.startswith("_hparams_/"):
                 matches = tag == _SETTINGS and (matches or selection.all_hparams)
             for kind, forms in kinds_of(raw, tally).items() if matches else ():

@@ -2,7 +2,6 @@
 
 import json
 import os
-import posixpath
 from collections.abc import Iterable
 
 from tfrepair._base.errors import TfrepairError
@@ -34,13 +33,13 @@ def is_inside(name: str) -> bool:
     """Whether a relative name stays inside the folder that it is relative to."""
     if os.sep != "/" and (os.sep in name or os.path.splitdrive(name)[0]):
         return False
-    return "\0" not in name and all(part not in ("", ".", "..") for part in name.split("/"))
+    return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
 
 
 def folders_of(names: Iterable[str]) -> set[str]:
     """Every folder on the way to these relative names."""
     folders: set[str] = set()
     for name in names:
-        while (name := posixpath.dirname(name)) and name not in folders:
+        while (name := name.rpartition("/")[0]) and name not in folders:
             folders.add(name)
     return folders

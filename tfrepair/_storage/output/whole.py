@@ -67,6 +67,9 @@ def missing_folders(path: str) -> list[str]:
 
 def make_folders(path: str) -> None:
     """As `os.makedirs`, which recurses, and so fails on a deep path with no OSError."""
+    with suppress(OSError):  # most often only the last is missing
+        os.mkdir(path)
+        return
     for folder in reversed(missing_folders(path)):
         with suppress(FileExistsError):
             os.mkdir(folder)
