@@ -17,7 +17,9 @@ def expected(tag):
     return {".": {tag: [(0, 1.5), (1, 1.25)]}}
 
 
-@pytest.mark.parametrize("tag", ["pérdida", "потери", "損失", "손실", "Δloss", "loss (°C)"])
+@pytest.mark.parametrize(
+    "tag", ["pérdida", "потери", "損失", "손실", "Δloss", "loss (°C)", "Δ", "cost€", "ÄÖÜ", "≤→∞"]
+)
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 )
@@ -33,6 +35,13 @@ def test_the_windows_code_page_is_assumed_with_a_note(tmp_path):
     note = tfrepair.check(path).findings[0]
     assert (note.id, note.severity) == ("assumed-encoding", "info")
     assert "cp1252" in note.message
+
+
+@pytest.mark.parametrize("tag", ["µ", "é", "±", "ÄÖÜ", "cost€"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_short_name_in_the_windows_code_page_is_not_taken_for_utf_16(tmp_path, tag, newline):
+    path = saved(tmp_path, log_of(tag).replace("\r\n", newline).encode("cp1252"))
+    assert points(path) == expected(tag)
 
 
 def test_a_file_whose_last_byte_alone_is_not_ascii(tmp_path):
