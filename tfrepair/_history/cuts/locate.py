@@ -12,7 +12,7 @@ from tfrepair._history.index.points import PointReader
 from tfrepair._history.index.segments import Segment
 from tfrepair._history.restarts.curves import seconds_per_step
 from tfrepair._history.restarts.history import ResumePoint
-from tfrepair._history.restarts.lineage import Exit
+from tfrepair._history.restarts.lineage import Exit, earliest
 
 Removed = list[Span]
 
@@ -158,7 +158,7 @@ def _rewritten(
     That excludes a validation of the restored model, which repeats the checkpoint's own.
     """
     point, limits = exit.point, {}
-    rewrites = exit.later_rewrites | point.rewrites
+    rewrites = earliest(exit.later_rewrites, point.rewrites)
     rewrites |= {tag: max(step, rewrites.get(tag, step)) for tag, step in point.anchors.items()}
     for tag, left in add_up(segment.tallies for segment in segments).items():
         if tag in rewrites and _reaches_just_past(left, rewrites[tag], continued):

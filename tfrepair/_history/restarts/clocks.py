@@ -1,6 +1,7 @@
 """Puts attempts in the order that their steps demand, where a host's clock says otherwise."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tfrepair._history.restarts import thresholds as limit
@@ -23,6 +24,11 @@ class _Move(NamedTuple):
     host: str
     seconds: float
     order: list[int]  # of the attempts, by their places before the move
+    stands_out: bool  # the host's times do not lie just beside another's
+
+    def improves_on(self, now: _Faults) -> bool:
+        is_likely = self.stands_out and not self.at_an_end
+        return self.faults.impossible < now.impossible or (self.faults < now and is_likely)
 
 
 def in_true_order(attempts: list[Attempt], intervals: LoggingIntervals) -> list[Attempt]:
@@ -30,11 +36,17 @@ def in_true_order(attempts: list[Attempt], intervals: LoggingIntervals) -> list[
     trainers = [attempt for attempt in attempts if attempt.steps]
     hosts = {attempt.host for attempt in trainers}
     tag = _plainest_curve(trainers) if len(hosts) > 1 else None
+    if tag and _follow_names([attempt for attempt in trainers if tag in attempt.curves], tag):
+        tag = None
     trainers = [attempt for attempt in trainers if tag in attempt.curves]
     moves, is_ambiguous = 0, False
     while tag and moves < len(hosts) and len(trainers) <= limit.MAX_REORDERED:
-        better = sorted(_Order(trainers, tag, intervals).better_ones())
+        order = _Order(trainers, tag, intervals)
+        others = sorted(order.others()) if moves or any(order.faults) else []
+        better = [move for move in others if move.improves_on(order.faults)]
         if not better:
+            # Where one clock was wrong, another may be.
+            is_ambiguous |= moves > 0 and any(move.faults <= order.faults for move in others)
             break
         move, moves = better[0], moves + 1
         rivals = (each for each in better if each[:2] == move[:2] and each.order != move.order)
@@ -46,6 +58,17 @@ def in_true_order(attempts: list[Attempt], intervals: LoggingIntervals) -> list[
     for attempt in attempts if is_ambiguous else ():
         attempt.is_in_sure_order = False
     return sorted(attempts, key=lambda attempt: attempt.began)
+
+
+def _follow_names(attempts: list[Attempt], tag: bytes) -> bool:
+    """A repair renames files, but leaves their wall times. So names that fit the steps win."""
+    named = sorted(attempts, key=lambda attempt: attempt.first_segment.file.base_name)
+    pairs = list(pairwise(named))
+    if named == attempts or any(new.curves[tag].first < old.curves[tag].last for old, new in pairs):
+        return False
+    for old, new in pairs:
+        new.shift_clock(max(old.closed - new.opened + 1, 0))
+    return True
 
 
 def _plainest_curve(attempts: Sequence[Attempt]) -> bytes | None:
@@ -71,10 +94,11 @@ class _Order:
         self.attempts, self.tag, self.intervals = attempts, tag, intervals
         lowest = min(attempt.curves[tag].first for attempt in attempts)
         self.midway = lowest + 2 * max(intervals.interval(tag), 1)
+        self.faults = self._faults([(attempt, 0.0) for attempt in attempts])
 
-    def better_ones(self) -> Iterator[_Move]:
-        now = self._faults([(attempt, 0.0) for attempt in self.attempts])
-        for host in {attempt.host for attempt in self.attempts} if any(now) else ():
+    def others(self) -> Iterator[_Move]:
+        """The orders that one wrong clock would explain."""
+        for host in {attempt.host for attempt in self.attempts}:
             own = [attempt for attempt in self.attempts if attempt.host == host]
             rest = [attempt for attempt in self.attempts if attempt.host != host]
             distance = min(max(a.opened - own[-1].closed, own[0].opened - a.closed) for a in rest)
@@ -82,19 +106,16 @@ class _Order:
             for place, seconds in _shifts(own, rest):
                 order = [(attempt, 0.0) for attempt in rest]
                 order[place:place] = ((attempt, seconds) for attempt in own)
-                faults, at_an_end = self._faults(order), place in (0, len(rest))
-                if faults.impossible < now.impossible or (
-                    faults < now and stands_out and not at_an_end
-                ):
-                    yield _Move(
-                        faults,
-                        at_an_end,
-                        len(own),
-                        -distance if distance >= 0 else -limit.FLUSH_WINDOW,
-                        host,
-                        seconds,
-                        [self.attempts.index(attempt) for attempt, _ in order],
-                    )
+                yield _Move(
+                    self._faults(order),
+                    place in (0, len(rest)),
+                    len(own),
+                    -distance if distance >= 0 else -limit.FLUSH_WINDOW,
+                    host,
+                    seconds,
+                    [self.attempts.index(attempt) for attempt, _ in order],
+                    stands_out,
+                )
 
     def _faults(self, order: Sequence[tuple[Attempt, float]]) -> _Faults:
         impossible = unseen = 0

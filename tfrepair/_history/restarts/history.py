@@ -99,6 +99,11 @@ class History:
         had_time = self._time_needed(latest, new, new.attempt.opened) <= PACE_MARGIN
         return Parent(self.nearest_to(new), False) if had_time else None
 
+    def shows_checkpoint(self, point: ResumePoint) -> bool:
+        """Whether the log of its parent leads up to it."""
+        parent = self.parent(point.attempt)
+        return parent is not None and _began_by(parent, point) and self._leads_up(parent, point)
+
     def could_lead_to(self, new: ResumePoint) -> bool:
         """Whether another host could have taken it up at `new`, whatever their clocks say."""
         return any(

@@ -186,7 +186,7 @@ class _Judge:
         if self.unread and not point.anchors.keys().isdisjoint(self.unread.tags):
             point = point._replace(doubt=point.doubt or _UNREAD)
         self.resets[new] = {t for t in new.curves if t in history.origins} - point.rewrites.keys()
-        self.unsaved |= self.resets[new].intersection(new.leading)
+        self.unsaved |= self.resets[new]
         step = next(iter(point.anchors.values()))
         self.rulings[new] = Ruling("resume", evidence, point.doubt is None, step)
         history.add(point, parent)

@@ -25,7 +25,7 @@ class Exit(NamedTuple):
 
     point: ResumePoint
     line: Line
-    later_rewrites: dict[bytes, int]  # the first steps of tags that only later attempts log
+    later_rewrites: dict[bytes, int]  # the first steps that later attempts log again
     next_point: ResumePoint | None  # the line's next resume from a later checkpoint
 
 
@@ -75,9 +75,13 @@ def _follow(
             claimed.append(Exit(point, line, rewrites, next_point))
         if parent.attempt in lines:
             return
-        rewrites = rewrites | point.rewrites
+        rewrites = earliest(rewrites, point.rewrites)
         next_point = point if _is_later(point, parent) else next_point
         point = parent
+
+
+def earliest(steps: dict[bytes, int], others: dict[bytes, int]) -> dict[bytes, int]:
+    return steps | {tag: min(step, steps.get(tag, step)) for tag, step in others.items()}
 
 
 def _is_later(point: ResumePoint, other: ResumePoint) -> bool:

@@ -4,7 +4,7 @@ from tfrepair._format.batch import Tallies
 from tfrepair._history.restarts import thresholds as limit
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.curves import scalars_in
-from tfrepair._history.restarts.history import History
+from tfrepair._history.restarts.history import History, ResumePoint
 from tfrepair._history.restarts.lineage import Exit, Line
 
 
@@ -43,6 +43,13 @@ def _may_be_the_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
     return is_rare or interval == 1 or is_all_there_is or not new.first_segment.is_first
 
 
+def _may_go_on_from(history: History, later: ResumePoint, tag: bytes, last: int) -> bool:
+    """Whether a tail that ends at `last` fits a later resume as well as its parent does."""
+    first = later.first_on(tag)
+    slack = 0 if history.shows_checkpoint(later) else history.interval(tag)
+    return first is not None and first <= last + slack
+
+
 def _has_rival(history: History, old: Attempt, tag: bytes, step: int) -> bool:
     """Whether the attempt that `old` resumed from had passed this later checkpoint too."""
     parent = history.parent(old)
@@ -56,14 +63,15 @@ def doubt_about_resume(history: History, old: Attempt, exit: Exit) -> str | None
     tag, step = point.step_on(old) or (None, 0)
     if point.doubt or tag is None:
         return point.doubt or "the two attempts share no curve"
+    if line.last is not history.points[-1].attempt:
+        return "the job has given up the attempt that replaced them"
     last, interval = old.curves[tag].last, history.interval(tag)
     reached = line.curves[tag].last if line.last_logged.get(tag, old) is not old else step - 1
     if reached < last + (last > step):
         return "the job has not gone past these steps again"
     if last - step > step - history.origin(tag) + interval:
         return "they are more than all that led to the checkpoint"
-    later = exit.next_point and exit.next_point.first_on(tag)
-    if later is not None and later <= last:
+    if exit.next_point and _may_go_on_from(history, exit.next_point, tag, last):
         return "a later resume may have gone on from them"
     if _has_rival(history, old, tag, step):
         return "the checkpoint may be that of an earlier attempt"
