@@ -13,6 +13,7 @@ from tfrepair._history.index.segments import Segment
 from tfrepair._history.restarts.curves import seconds_per_step
 from tfrepair._history.restarts.history import ResumePoint
 from tfrepair._history.restarts.lineage import Exit, earliest
+from tfrepair._history.restarts.thresholds import SAME_STEP_SHARE
 
 Removed = list[Span]
 
@@ -92,11 +93,16 @@ class _Process:
         if curve.high >= low:
             later = self.values_after(place, row)
             high = next((step for _, tag, step in later if tag == key and step >= low), high)
-        later = self.values_after(place, row)
-        past = (
-            moment for moment, tag, step in later if low <= step <= high and tag not in counters
-        )
-        return next(past, None)
+        with_it: list[Moment] = []  # a counter's step says nothing, so it goes by its neighbour
+        for moment, tag, step in self.values_after(place, row):
+            if tag in counters:
+                with_it = [*with_it[-len(counters) :], moment]
+            elif low <= step <= high:
+                since = moment.time - SAME_STEP_SHARE * (moment.time - continued.time)
+                return next((each for each in with_it if each.time > since), moment)
+            else:
+                with_it = []
+        return None
 
     def cut_from(self, moment: Moment) -> Removed:
         def tail(rows: Rows, mask: bytes) -> bytes:

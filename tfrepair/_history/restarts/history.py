@@ -147,5 +147,9 @@ class History:
 def _began_by(old: ResumePoint, new: ResumePoint) -> bool:
     """One that began at the same step counts: it is then a parent of which nothing survives."""
     shared = new.step_on(old.attempt)
-    first = shared and old.first_on(shared[0])
-    return shared is not None and first is not None and first <= shared[1]
+    if shared is None or (first := old.first_on(shared[0])) is None:
+        return False
+    tag, step = shared
+    # Without a START, `old` shows its checkpoint only by its first value. Compare like with like.
+    logged = new.attempt.curves.get(tag)
+    return first <= step or (not old.is_exact and logged is not None and first == logged.first)

@@ -351,7 +351,7 @@ def _strangeness(parent: Attempt, new: Attempt) -> tuple[bool, bool]:
 def _anchors(history: History, new: Attempt, evidence: Evidence) -> dict[bytes, int]:
     """The first steps of the curves that show the checkpoint best: long, prompt and on one axis.
 
-    Of several axes, that with most curves counts. A tie goes to one whose interval has held, then
+    Of several axes, one whose interval has held counts, then that with most curves. A tie goes
     to steps over epochs, and over samples, whose count changes with the batch size.
     """
     firsts = {tag: evidence.firsts[tag] for tag in evidence.carry_on[: limit.RECENT]}
@@ -365,10 +365,10 @@ def _anchors(history: History, new: Attempt, evidence: Evidence) -> dict[bytes, 
     def axis_of(tag: bytes) -> list[bytes]:
         return [each for each in long if 0 <= firsts[each] - firsts[tag] <= 3 * reach[each]]
 
-    def merit(tag: bytes) -> tuple[int, bool, bool, bool, int]:
+    def merit(tag: bytes) -> tuple[bool, int, bool, bool, int]:
         has_held = interval_of(new.curves[tag]) in (0, history.interval(tag))
         is_longest = 4 * sizes[tag] >= 3 * max(sizes.values())
-        return len(axis_of(tag)), has_held, is_longest, reach[tag] > 1, -firsts[tag]
+        return has_held, len(axis_of(tag)), is_longest, reach[tag] > 1, -firsts[tag]
 
     axis = axis_of(max(long, key=merit))
     finest = min(reach[tag] for tag in axis)

@@ -52,8 +52,8 @@ def restarts_within(segment: Segment, has_clock: bool) -> list[int]:
 def _restarts_at_repeats(segment: Segment, leading: Tallies) -> list[int]:
     """A rollback of less than a logging interval shows only as one step twice, with a delay."""
     tag, curve = next(iter(leading.items()))
-    finest = (each for each in leading.values() if each.min_gap == curve.min_gap)
-    if curve.repeats > limit.MAX_STRAYS or not all(each.repeats for each in finest):
+    finest = [each.repeats > 0 for each in leading.values() if each.min_gap == curve.min_gap]
+    if not 0 < curve.repeats <= limit.MAX_STRAYS or 2 * sum(finest) <= len(finest):
         return []
     reader, seconds = PointReader(), curve.last_time - curve.first_time
 

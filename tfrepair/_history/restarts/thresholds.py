@@ -47,6 +47,8 @@ ROUND_STEPS, ROUND_EPOCHS = 500, 10
 RARE_LOGGING_SECONDS = 60
 # A value that comes within this share of a logging interval's time was not trained for.
 UNTRAINED_SHARE = 0.2
+# Values belong to one step if they are this close, as a share of the time since the step before.
+SAME_STEP_SHARE = 0.02
 
 # --- Inside one file ---
 # A tag that goes back more often has a step formula of its own, and shows no restarts. Loops over
