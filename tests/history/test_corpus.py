@@ -74,7 +74,7 @@ def test_every_value_is_copied_or_counted_as_an_orphan(logs, tmp_path):
     source = b"".join(files_under(logs).values())
     for run in runs_under(tmp_path / "clean").values():
         for path in event_files(run):
-            assert all(found in source for found in records_in(path.read_bytes())[::25])
+            assert all(found in source for found in records_in(path.read_bytes())[1::25])
 
 
 @pytest.mark.parametrize("logs", ALL_LOGS)

@@ -13,7 +13,7 @@ from tfrepair._history.index.copies import find_copies
 from tfrepair._history.index.scan import FileScan, Stretch
 from tfrepair._history.index.segments import Segment
 from tfrepair._history.restarts.attempts import Attempt
-from tfrepair._history.restarts.judge import Verdicts
+from tfrepair._history.restarts.verdicts import Verdicts
 from tfrepair._storage.base import relative
 from tfrepair._storage.runs import Run
 

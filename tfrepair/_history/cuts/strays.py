@@ -25,7 +25,7 @@ def remove_strays(
     sweep = _Sweep(segments, attempt_of, resets)
     sweep.remove(sweep.crossings)
     sweep.remove(sweep.dips)
-    return sweep.removed
+    return {segment: sweep.removed[segment] for segment in segments if segment in sweep.removed}
 
 
 class _Sweep:

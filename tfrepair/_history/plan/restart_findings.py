@@ -9,7 +9,7 @@ from tfrepair._format.kinds import kind_of, spell
 from tfrepair._history.cuts.state import Aside, Orphans, RunState
 from tfrepair._history.index.blocks import tally_spans
 from tfrepair._history.restarts.attempts import Attempt
-from tfrepair._history.restarts.judge import Rerun, Ruling, Verdicts
+from tfrepair._history.restarts.verdicts import Rerun, Ruling, Verdicts
 
 
 def about_cut(state: RunState, orphans: Orphans) -> Finding:

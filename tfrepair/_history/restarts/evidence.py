@@ -12,6 +12,7 @@ from tfrepair._history.restarts.curves import (
     counts_seconds,
     interval_of,
     scalars_in,
+    seconds_per_step,
     step_at,
     steps_in,
 )
@@ -72,6 +73,8 @@ class _Poll:
         if carry_on:
             rare = (tag for tag in self.shared if tag not in firsts and tag not in by_start)
             firsts |= {t: self.shared[t].first for t in rare if self._began_after(t, carry_on[0])}
+            replayed = (tag for tag in start_over if self._is_replayed(tag, carry_on[0]))
+            firsts |= dict.fromkeys(replayed, self.shared[carry_on[0]].first)
             start_over = [tag for tag in start_over if tag not in firsts]
         elif not start_over:
             carry_on = voters
@@ -106,6 +109,8 @@ class _Poll:
 
     def _is_clock(self, tag: bytes) -> bool:
         curve, origin = self.shared[tag], self.history.origins[tag]
+        if curve.first == self.new.start_step:
+            return False
         is_too_high = curve.first > curve.first_time - self.new.opened + 1
         if not self.has_clock or (is_too_high and self.new.first_segment.is_first):
             return False
@@ -131,6 +136,13 @@ class _Poll:
             curves[tag].first_time > curves[key].first_time
             and began_at > curves[key].first + self.history.interval(key) / 2
         )
+
+    def _is_replayed(self, tag: bytes, key: bytes) -> bool:
+        """Some jobs write a curve's past again from the checkpoint, far faster than they train."""
+        curve, lead = self.shared[tag], self.shared[key]
+        training = seconds_per_step(lead) * (lead.first - curve.first)
+        is_quick = 0 <= lead.first_time - curve.first_time < limit.UNTRAINED_SHARE * training
+        return self.has_clock and is_quick and curve.last == lead.last
 
     def _bears_out_start(self, tag: bytes) -> bool:
         start, curve = self.new.start_step, self.shared[tag]

@@ -1,47 +1,23 @@
 """Gives each attempt its verdict, and so sorts a run's attempts into histories."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
 from tfrepair._format.batch import Tallies
 from tfrepair._history.restarts import thresholds as limit
+from tfrepair._history.restarts.anchors import resume_point
 from tfrepair._history.restarts.attempts import Attempt
-from tfrepair._history.restarts.curves import LoggingIntervals, interval_of, scalars_in, steps_in
+from tfrepair._history.restarts.curves import LoggingIntervals, scalars_in, steps_in
 from tfrepair._history.restarts.evidence import Evidence, decide, weigh
-from tfrepair._history.restarts.history import History, Parent, ResumePoint
+from tfrepair._history.restarts.history import History, ResumePoint
+from tfrepair._history.restarts.parents import choose_parent, doubt_clocks
 from tfrepair._history.restarts.roles import Stage, training_stages
+from tfrepair._history.restarts.verdicts import NO_EVIDENCE, Rerun, Ruling, Verdicts
 
-_NO_EVIDENCE = Evidence((), (), False, None, {})
 _SPLIT_VOTE = "its curves disagree on whether this is a resume"
-_TWO_PARENTS = "the checkpoint may be that of another history"
 _CONCURRENT = "the two attempts ran at the same time"
 _UNREAD = "a launch whose steps could not be followed came between"
 _WRONG_CLOCK = "a host's clock is wrong, and the attempts fit more than one order"
 _NO_DATA = "the new attempt has logged nothing yet"
-
-
-class Ruling(NamedTuple):
-    """The verdict on one attempt, with what it rests on."""
-
-    verdict: Literal["first", "resume", "rerun", "side"]
-    evidence: Evidence = _NO_EVIDENCE
-    is_sure: bool = True
-    step: int | None = None  # at which a resume takes up the main curve
-
-
-class Rerun(NamedTuple):
-    attempt: Attempt
-    tag: bytes
-    ends: int  # the generation that it replaces
-
-
-class Verdicts(NamedTuple):
-    rulings: dict[Attempt, Ruling]
-    histories: list[History]
-    reruns: list[Rerun]
-    generations: dict[Attempt, int]  # the attempts of one generation share a run
-    current: int  # the generation that stays in the run
-    resets: dict[Attempt, set[bytes]]  # counters that started over while the job carried on
 
 
 def judge(
@@ -95,7 +71,7 @@ class _Judge:
         self._keep_sides_with_their_trainers()
         histories = [history for stage in self.histories.values() for history in stage]
         if len(histories) > 1 and len({attempt.host for attempt in self.attempts}) > 1:
-            _doubt_clocks(histories[-limit.RECENT :])
+            doubt_clocks(histories[-limit.RECENT :])
         current = self._outlasting(histories)
         return Verdicts(
             self.rulings, histories, self.reruns, self.generations, current, self.resets
@@ -112,30 +88,15 @@ class _Judge:
             return None
         if not resumes:
             return self._start_over(new, stage, history, evidence, is_sure)
-        point = self._resume_point(history, new, evidence, None if is_sure else _SPLIT_VOTE)
+        point = resume_point(
+            history, new, evidence, None if is_sure else _SPLIT_VOTE, self.one_writer
+        )
         if self._only_looks_back(history, point):
             return None
-        history, point, parent = self._choose_parent(histories, point)
+        history, point, parent = choose_parent(histories, point)
         return self._resume(stage, history, point, parent, evidence)
 
     # --- Resumes ---
-
-    def _resume_point(
-        self, history: History, new: Attempt, evidence: Evidence, doubt: str | None
-    ) -> ResumePoint:
-        firsts, start = evidence.firsts, new.start_step
-        anchors = _anchors(history, new, evidence)
-        keys = list(anchors)
-        if self.one_writer:  # its one axis shows the checkpoint better than any one curve
-            return ResumePoint(
-                new, dict.fromkeys(anchors, min(firsts.values())), firsts, True, doubt
-            )
-        if evidence.start and start:
-            reach = {tag: limit.START_REACH * max(history.interval(tag), 1) for tag in keys}
-            named = [tag for tag in keys if start - 1 <= anchors[tag] <= start + reach[tag]]
-            if named:
-                return ResumePoint(new, dict.fromkeys(named, start), firsts, True, doubt)
-        return ResumePoint(new, anchors, firsts, False, doubt)
 
     def _only_looks_back(self, history: History, point: ResumePoint) -> bool:
         """A single step is an evaluation if it came with no training, or only repeats the last."""
@@ -148,27 +109,6 @@ class _Judge:
         model = history.fullest
         is_training = model.steps > 1 and all(each in new.curves for each in model.leading)
         return step == latest.curves[tag].last and (not is_training or new.goes_on_with(latest))
-
-    def _choose_parent(
-        self, histories: list[History], point: ResumePoint
-    ) -> tuple[History, ResumePoint, ResumePoint]:
-        """Someone may have launched the job without its resume flag, and then with it."""
-        new, latest = point.attempt, histories[-1]
-        found = [(latest, latest.find_parent(point))]
-        found += ((h, self._parent_in(h, point)) for h in reversed(histories[-limit.RECENT : -1]))
-        parents = [(history, parent.point) for history, parent in found if parent]
-        if not parents:
-            return latest, point, latest.nearest_to(point)
-        history, parent = min(parents, key=lambda each: _strangeness(each[1].attempt, new))
-        doubt = point.doubt or (_TWO_PARENTS if len(parents) > 1 else None)
-        return history, point._replace(doubt=doubt), parent
-
-    def _parent_in(self, history: History, point: ResumePoint) -> Parent | None:
-        known = [tag for tag in point.anchors if tag in history.origins]
-        if not known or point.anchors[known[0]] <= history.origin(known[0]):
-            return None
-        parent = history.find_parent(point)
-        return parent if parent and parent.is_shown else None
 
     def _resume(
         self,
@@ -201,7 +141,7 @@ class _Judge:
         point = ResumePoint(new, dict.fromkeys(tags, start), {}, True, _NO_DATA)
         if tags and (parent := history.find_parent(point)):
             history.add(point, parent.point)
-            self.rulings[new] = Ruling("resume", _NO_EVIDENCE._replace(start=True), False, start)
+            self.rulings[new] = Ruling("resume", NO_EVIDENCE._replace(start=True), False, start)
 
     # --- New histories ---
 
@@ -216,7 +156,7 @@ class _Judge:
             and steps_in(self.reached[tag]) > 1
         ]
         if colliding:
-            self._rerun(new, stage, _NO_EVIDENCE._replace(start_over=tuple(colliding)), True)
+            self._rerun(new, stage, NO_EVIDENCE._replace(start_over=tuple(colliding)), True)
         else:
             self.rulings[new] = Ruling("first")
             self._make_latest(stage, History(new, self.generation, self.intervals))
@@ -259,7 +199,7 @@ class _Judge:
         evidence = weigh(history, new, self.has_clock)
         if not decide(evidence).resumes:
             return False
-        point = self._resume_point(history, new, evidence, None)
+        point = resume_point(history, new, evidence, None, self.one_writer)
         parent = history.find_parent(point)
         if not parent or not parent.is_shown:
             return False
@@ -302,7 +242,7 @@ class _Judge:
         if verdict == "resume":
             main = history.fullest.leading[0]
             point = ResumePoint(new, {main: checkpoint + 1}, evidence.firsts, True)
-            history, point, parent = self._choose_parent(self.histories[stage], point)
+            history, point, parent = choose_parent(self.histories[stage], point)
             self._resume(stage, history, point._replace(doubt=None), parent, evidence)
         elif new.curves:
             self._rerun(new, stage, evidence, True)
@@ -328,52 +268,6 @@ class _Judge:
             a for a in ends if a.closed > last.closed and self.has_clock and last.ran_while(a)
         )
         return ends[max(beside, key=lambda attempt: attempt.closed, default=last)]
-
-
-def _doubt_clocks(histories: Sequence[History]) -> None:
-    """Were its host's clock wrong, an attempt could belong to any history that leads up to it."""
-    for history in histories:
-        others = [other for other in histories if other is not history]
-        may_be_misplaced: set[Attempt] = set()
-        for index, point in enumerate(history.points[1:], 1):
-            if any(other.could_lead_to(point) for other in others):
-                may_be_misplaced.add(point.attempt)
-            parent = history.parent(point.attempt)
-            if point.attempt in may_be_misplaced or (parent and parent.attempt in may_be_misplaced):
-                history.points[index] = point._replace(doubt=point.doubt or _TWO_PARENTS)
-
-
-def _strangeness(parent: Attempt, new: Attempt) -> tuple[bool, bool]:
-    """Where two jobs share a folder, each goes on after itself, and on its own host."""
-    return new.ran_while(parent), new.host != parent.host
-
-
-def _anchors(history: History, new: Attempt, evidence: Evidence) -> dict[bytes, int]:
-    """The first steps of the curves that show the checkpoint best: long, prompt and on one axis.
-
-    Of several axes, one whose interval has held counts, then that with most curves. A tie goes
-    to steps over epochs, and over samples, whose count changes with the batch size.
-    """
-    firsts = {tag: evidence.firsts[tag] for tag in evidence.carry_on[: limit.RECENT]}
-    sizes = {
-        tag: steps_in(history.fullest.curves.get(tag, history.furthest[tag])) for tag in firsts
-    }
-    long = [tag for tag in firsts if 3 * sizes[tag] >= max(sizes.values())]
-
-    reach = {tag: max(history.interval(tag), 1) for tag in long}
-
-    def axis_of(tag: bytes) -> list[bytes]:
-        return [each for each in long if 0 <= firsts[each] - firsts[tag] <= 3 * reach[each]]
-
-    def merit(tag: bytes) -> tuple[bool, int, bool, bool, int]:
-        has_held = interval_of(new.curves[tag]) in (0, history.interval(tag))
-        is_longest = 4 * sizes[tag] >= 3 * max(sizes.values())
-        return has_held, len(axis_of(tag)), is_longest, reach[tag] > 1, -firsts[tag]
-
-    axis = axis_of(max(long, key=merit))
-    finest = min(reach[tag] for tag in axis)
-    first = min(firsts[tag] for tag in axis if reach[tag] < 1.5 * finest)
-    return {tag: firsts[tag] for tag in axis if 0 <= firsts[tag] - first < reach[tag]}
 
 
 def _launched_together(side: Attempt, trainer: Attempt) -> bool:

@@ -1,0 +1,51 @@
+"""Finds the place of the checkpoint that a resume loaded, from where its curves begin."""
+
+from tfrepair._history.restarts import thresholds as limit
+from tfrepair._history.restarts.attempts import Attempt
+from tfrepair._history.restarts.curves import interval_of, steps_in
+from tfrepair._history.restarts.evidence import Evidence
+from tfrepair._history.restarts.history import History, ResumePoint
+
+
+def resume_point(
+    history: History, new: Attempt, evidence: Evidence, doubt: str | None, one_writer: bool
+) -> ResumePoint:
+    firsts, start = evidence.firsts, new.start_step
+    anchors = _anchors(history, new, evidence)
+    keys = list(anchors)
+    if one_writer:  # its one axis shows the checkpoint better than any one curve
+        return ResumePoint(new, dict.fromkeys(anchors, min(firsts.values())), firsts, True, doubt)
+    if evidence.start and start:
+        reach = {tag: limit.START_REACH * max(history.interval(tag), 1) for tag in keys}
+        named = [tag for tag in keys if start - 1 <= anchors[tag] <= start + reach[tag]]
+        if named:
+            return ResumePoint(new, dict.fromkeys(named, start), firsts, True, doubt)
+    return ResumePoint(new, anchors, firsts, False, doubt)
+
+
+def _anchors(history: History, new: Attempt, evidence: Evidence) -> dict[bytes, int]:
+    """The first steps of the curves that show the checkpoint best: long, prompt and on one axis.
+
+    Of several axes, one whose interval has held counts, then that with most curves. A tie goes
+    to steps over epochs, and over samples, whose count changes with the batch size.
+    """
+    firsts = {tag: evidence.firsts[tag] for tag in evidence.carry_on[: limit.RECENT]}
+    sizes = {
+        tag: steps_in(history.fullest.curves.get(tag, history.furthest[tag])) for tag in firsts
+    }
+    long = [tag for tag in firsts if 3 * sizes[tag] >= max(sizes.values())]
+
+    reach = {tag: max(history.interval(tag), 1) for tag in long}
+
+    def axis_of(tag: bytes) -> list[bytes]:
+        return [each for each in long if 0 <= firsts[each] - firsts[tag] <= 3 * reach[each]]
+
+    def merit(tag: bytes) -> tuple[bool, int, bool, bool, int]:
+        has_held = interval_of(new.curves[tag]) in (0, history.interval(tag))
+        is_longest = 4 * sizes[tag] >= 3 * max(sizes.values())
+        return has_held, len(axis_of(tag)), is_longest, reach[tag] > 1, -firsts[tag]
+
+    axis = axis_of(max(long, key=merit))
+    finest = min(reach[tag] for tag in axis)
+    first = min(firsts[tag] for tag in axis if reach[tag] < 1.5 * finest)
+    return {tag: firsts[tag] for tag in axis if 0 <= firsts[tag] - first < reach[tag]}
