@@ -126,7 +126,7 @@ def test_attempts_have_verdicts_and_a_branch_is_named(visit):
     verdicts = page.locator("#attempts td.prose").all_inner_texts()
     assert verdicts[2] == "Resumed at step 61: 2 curves carry on" and len(verdicts) == 4
     lines, _ = chart(page, "train/loss")
-    assert [step for step, _ in lines["aside", "x"][-40::39]] == [91, 130]
+    assert {step for step, _ in lines["aside", "x"]} == set(range(61, 131))
     assert "40 points, set aside in branch-1." in page.inner_text(".evidence")
 
 
