@@ -215,3 +215,11 @@ def test_no_heavy_library_is_imported_for_nothing(arguments, tmp_path):
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported and result.stdout
     assert not imported & {"numpy", "google.protobuf", "rich", "fsspec", "pyarrow", "tensorboard"}
+
+
+def test_a_folder_that_is_only_renamed_is_not_counted_as_joined(tmp_path):
+    logs, out = tmp_path / "logs", tmp_path / "out"
+    write_attempt(logs / "a" / "train", range(20), 0)
+    write_attempt(logs / "b" / "train", range(20, 30), 100)
+    write_attempt(logs / "b" / "validation", range(20, 30), 101)
+    assert "2 folders joined into 1 run" in tfrepair("merge", logs, "-o", out).stdout

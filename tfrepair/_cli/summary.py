@@ -120,7 +120,7 @@ def _what_was_mended(report: Report) -> str:
     dropped = sum(sum(cut.points.values()) for cut in cuts if not cut.moved_to)
     aside = sum(sum(cut.points.values()) for cut in cuts if cut.moved_to)
     lost = sum(run.lost_bytes for run in report.runs)
-    folders = [len(run.joined) for run in report.runs if run.joined]
+    folders = [len(run.joined) for run in report.runs if len(run.joined) > 1]
     ids = Counter(finding.id for finding in report.findings if _is_mended(finding))
     other = sum(count for id, count in ids.items() if id not in _COUNTED_APART)
     failed = len(report.runs) - runs_done(report)
