@@ -1,0 +1,161 @@
+"""Which tails are dropped, and which are set aside."""
+
+import pytest
+from support.stories import epochs, every
+
+
+def test_a_tail_that_the_job_has_made_up_for_is_dropped(story):
+    story.launch(1, 30)
+    story.launch(21, 50)
+    story.launch(41, 60)
+    assert story.repair() == {".": "a1-20 b21-40 c41-60"}
+    assert story.says("repair drops them")
+
+
+def test_a_crash_loop_leaves_no_extra_run(story):
+    story.launch(1, 30)
+    story.launch(21, 24)
+    story.launch(21, 27)
+    story.launch(21, 40)
+    assert story.repair() == {".": "a1-20 d21-40"}
+
+
+@pytest.mark.parametrize("reached", [25, 30])
+def test_a_tail_that_is_not_yet_passed_is_set_aside(story, reached):
+    story.launch(1, 30)
+    story.launch(21, reached)
+    assert story.repair() == {".": f"a1-20 b21-{reached}", "branch-1": "a21-30"}
+    assert story.says("sets them aside in 'branch-1', since the job has not gone past")
+
+
+def test_a_start_with_no_data_sets_the_tail_aside(story):
+    story.launch(1, 30)
+    story.open(purge=21)
+    assert story.repair() == {".": "a1-20", "branch-1": "a21-30"}
+
+
+def test_a_tail_longer_than_what_led_to_its_checkpoint_is_set_aside(story):
+    story.launch(1, 60)
+    story.launch(11, 70)
+    assert story.repair() == {".": "a1-10 b11-70", "branch-1": "a11-60"}
+
+
+@pytest.mark.parametrize(("checkpoint", "is_large"), [(120, True), (600, False)])
+def test_a_large_tail_is_set_aside(story, checkpoint, is_large):
+    story.curves = {"loss": every(1)} | {f"layer{n}": every(1) for n in range(9)}
+    story.launch(1, checkpoint + 101)
+    story.launch(checkpoint + 1, checkpoint + 110)
+    assert ("branch-1" in story.repair()) == is_large
+
+
+def test_a_tail_with_a_final_test_is_set_aside(story):
+    story.launch(1, 30).log("test", 30)
+    story.launch(21, 40)
+    assert story.repair() == {".": "a1-20 b21-40", "branch-1": "a21-30"}
+    assert story.curve("test") == {"branch-1": "a30"}
+
+
+def test_a_rollback_past_a_resume_makes_one_branch(story):
+    story.launch(1, 40)
+    story.launch(41, 60)
+    story.launch(31, 70)
+    assert story.repair() == {".": "a1-30 c31-70", "branch-1": "a31-40 b41-60"}
+
+
+def test_a_tail_on_a_branch_is_set_aside_too(story):
+    story.launch(1, 45)
+    story.launch(41, 60)
+    story.launch(31, 70)
+    branches = {"branch-1": "a41-45", "branch-2": "a31-40 b41-60"}
+    assert story.repair() == {".": "a1-30 c31-70", **branches}
+
+
+def test_a_rollback_that_is_given_up_becomes_the_branch(story):
+    story.launch(1, 200)
+    story.launch(21, 30)
+    story.launch(201, 220)
+    assert story.repair() == {".": "a1-200 c201-220", "branch-1": "b21-30"}
+
+
+def test_a_tail_that_a_later_resume_may_stem_from_is_set_aside(story):
+    story.launch(1, 50)
+    story.launch(31, 45)
+    story.launch(41, 60)
+    expected = {".": "a1-30 b31-40 c41-60", "branch-1": "a31-50", "branch-2": "b41-45"}
+    assert story.repair() == expected
+    assert story.says("a later resume may have gone on from them")
+    assert story.says("the checkpoint may be that of an earlier attempt")
+
+
+def test_a_tail_that_ends_where_an_unexplained_resume_begins_is_set_aside(story):
+    story.launch(1, 50)
+    story.launch(31, 47)
+    story.launch(51, 60)
+    assert story.repair() == {".": "a1-30 b31-47 c51-60", "branch-1": "a31-50"}
+
+
+def test_a_tail_that_ends_where_an_explained_resume_begins_is_dropped(story):
+    story.launch(1, 50)
+    story.launch(31, 53)
+    story.launch(51, 60)
+    assert story.repair() == {".": "a1-30 b31-50 c51-60"}
+
+
+def test_a_resume_while_the_old_attempt_still_ran_is_in_doubt(story):
+    story.launch(1, 60)
+    story.launch(51, 90, wait=-20)
+    assert story.repair() == {".": "a1-50 b51-90", "branch-1": "a51-60"}
+    assert story.says("ran at the same time")
+
+
+def test_rerun_drop_drops_branches(story):
+    story.launch(1, 30)
+    story.launch(21, 25)
+    assert story.repair(rerun="drop") == {".": "a1-20 b21-25"}
+
+
+def test_one_step_twice_is_an_orphan_if_the_job_logs_often(story):
+    story.curves = {"loss": every(5)}
+    story.launch(1, 37)
+    story.launch(31, 60)
+    assert story.repair() == {".": "a5-30 b35-60"}
+
+
+@pytest.mark.parametrize(("last", "interval"), [(500, 50), (20, 1)])
+def test_a_round_step_twice_is_the_checkpoint(story, last, interval):
+    story.curves = {"loss": every(interval)}
+    story.launch(1, last)
+    story.launch(last - interval + 1, 2 * last)
+    assert story.repair() == {".": f"a{interval}-{last} b{last}-{2 * last}"}
+    assert story.report.ok
+
+
+def test_a_step_that_is_logged_before_any_training_is_the_checkpoint(story):
+    story.curves = {"loss": every(10)}
+    story.launch(1, 70)
+    story.open().log("loss", 70, wait=1).train(71, 100)
+    assert story.repair() == {".": "a10-70 b70-100"}
+
+
+def test_one_epoch_twice_is_set_aside(story):
+    story.curves = {"loss": epochs(5)}
+    story.launch(1, 35)
+    story.launch(31, 60)
+    assert story.repair() == {".": "a1-6 b7-12", "branch-1": "a7"}
+
+
+@pytest.mark.parametrize(("step", "is_kept"), [(350, True), (550, False)])
+def test_one_step_twice_of_a_slow_logger_is_set_aside_unless_a_round_one_precedes(
+    story, step, is_kept
+):
+    story.curves = {"loss": every(50)}
+    story.launch(1, step)
+    story.launch(step - 49, 700)
+    assert ("branch-1" in story.repair()) == is_kept
+
+
+def test_one_step_twice_and_no_more_is_set_aside(story):
+    story.curves = {"loss": every(5)}
+    story.launch(1, 37)
+    story.launch(31, 36)
+    assert story.repair() == {".": "a5-30 b35", "branch-1": "a35"}

@@ -1,0 +1,27 @@
+"""Labelled logs and simulated jobs, judged by what a person would see after a repair."""
+
+import json
+
+import pytest
+from support import CORPUS, REAL, name_of, score, simulate
+
+import tfrepair
+
+CASES = score.cases_in(CORPUS / "cases") + score.cases_in(REAL / "cases")
+
+
+@pytest.mark.parametrize("case", CASES, ids=name_of)
+def test_a_labelled_case_is_right(case, tmp_path):
+    join = json.loads((case / "labels.json").read_text()).get("join", False)
+    tfrepair.repair(case / "logs", tmp_path, join=join)
+    assert score.judge(case, tmp_path).faults == []
+    assert tfrepair.check(tmp_path, join=join).ok
+
+
+def test_simulated_jobs_lose_nothing(tmp_path):
+    simulate.write_jobs(tmp_path / "cases", 300, "tests")
+    tfrepair.repair(tmp_path / "cases", tmp_path / "clean")
+    rates = simulate.score(tmp_path / "cases", tmp_path / "clean")
+    assert rates["jobs that lose a good value"] == 0
+    assert rates["jobs otherwise wrong"] < 5
+    assert rates["orphans kept"] < 10
