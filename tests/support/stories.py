@@ -97,7 +97,7 @@ class Story:
         return ascii_lowercase[self.launches - 1]
 
     def open(self, *, wait=30, host="node", pid=None, file=0, skew=0, purge=None, run="."):
-        """`wait` is from the last value so far, and may be negative. `skew` is the clock's error."""
+        """`wait` is from the last value so far, and may be negative. `skew` is a clock error."""
         self.time += wait
         letter = self.next_letter()
         name = f"events.out.tfevents.{int(self.time + skew)}.{host}.{pid or 100 + self.launches}"
