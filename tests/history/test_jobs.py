@@ -85,6 +85,17 @@ def test_other_siblings_are_left_alone(judge, runs):
     assert judge(runs) == []
 
 
+@pytest.mark.parametrize("killed", [20, 40])
+def test_a_marker_does_not_part_a_short_launch_from_its_job(killed, tmp_path):
+    for folder, at, saved, last in ((V0, 0, 0, killed), (V1, 1000, killed, 200)):
+        tags = [("world_size", saved + 1), ("world_size", saved + 2)]
+        tags += [("loss", step) for step in range(saved + 10, last + 1, 10)]
+        points = (scalar(tag, step, 1, EPOCH + at + step - saved) for tag, step in tags)
+        name = f"events.out.tfevents.{EPOCH + at}.host.{at}.0"
+        write_file(tmp_path / folder, version(EPOCH + at), *points, name=name)
+    assert jobs_in(tmp_path) == [[V0, V1]]
+
+
 def test_the_resumed_member_of_a_sweep_is_picked_out(judge):
     runs = {"s0": range(200), "s1": range(130), "s2": range(200), "again": range(100, 200)}
     assert judge(runs) == [["s1", "again"]]

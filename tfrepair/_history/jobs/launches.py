@@ -18,6 +18,7 @@ from tfrepair._storage.runs import SPLIT_OFF, Run
 CurveName = tuple[str, bytes]  # the child run, and the tag
 
 _OPENING_SECONDS = 2  # file names and TensorFlow's headers have whole seconds
+_MARKER_POINTS = 3
 
 
 class Outlined(NamedTuple):
@@ -36,8 +37,7 @@ class Launch:
         }
         self._hparams: Hparams | None = None
         self.opened = min([outline.opened for _, outline in parts.values()])
-        most = max([curve.points for curve in self.curves.values()], default=0)
-        leading = {name: c for name, c in self.curves.items() if 2 * c.points >= most}
+        leading = _leading(self.curves)
         self.leading = list(leading)
         self.began = min([c.first_time for c in leading.values()], default=self.opened)
         # The earliest, since an evaluation may add to some curves days after the training.
@@ -87,6 +87,17 @@ class Launch:
     def differences(self, other: "Launch") -> int:
         """How many of the settings that both recorded differ."""
         return sum(other.hparams.get(key, value) != value for key, value in self.hparams.items())
+
+
+def _leading(curves: dict[CurveName, Tally]) -> dict[CurveName, Tally]:
+    """The longest. After a short launch, a marker that it logged at its start is about as long."""
+    most = max([curve.points for curve in curves.values()], default=0)
+    longest = {name: curve for name, curve in curves.items() if 2 * curve.points >= most}
+    if not 0 < most <= 2 * _MARKER_POINTS:
+        return longest
+    last = max(longest.values(), key=lambda curve: (curve.points, curve.last_time))
+    middle = min((last.first_time + last.last_time) / 2, last.last_time)
+    return {n: c for n, c in longest.items() if c.points > _MARKER_POINTS or c.last_time >= middle}
 
 
 def launches_of(outlined: Sequence[Outlined]) -> list[Launch]:
