@@ -76,8 +76,6 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
-    # Short-lived tuples by the million, and few cycles: the default collects far too often.
-    gc.set_threshold(50_000, 20, 100)
     # A scheduler preempts us with SIGTERM. Clean up as for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # We do no linear algebra, and numpy would spend its import starting a thread for each core.

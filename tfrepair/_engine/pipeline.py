@@ -15,11 +15,9 @@ from tfrepair._history import (
     RunPlan,
     RunState,
     families_of,
-    join_runs,
     outline_of,
     plan_run,
     purge_family,
-    resumed_elsewhere,
     scan_run,
 )
 from tfrepair._storage.runs import Run
@@ -47,7 +45,8 @@ def process(
     if len(outcomes) > len(families):
         place = {(run.path, run.name): index for index, run in enumerate(runs)}
         outcomes.sort(key=lambda outcome: place[outcome.report.path, outcome.report.name])
-    _name_unjoined_jobs(runs, outcomes)
+    if job.outlines:
+        _name_unjoined_jobs(runs, outcomes)
     return outcomes
 
 
@@ -56,6 +55,8 @@ def with_jobs_joined(runs: Sequence[Run], options: Options, progress: Progress |
     joinable = [run for run in runs if run.may_join]
     if len(joinable) < 2:
         return list(runs)
+    from tfrepair._history import join_runs
+
     outlines = iter(outlines_of(joinable, options, progress))
     return join_runs((run, next(outlines) if run.may_join else None) for run in runs)
 
@@ -95,6 +96,8 @@ def _spread(
 
 
 def _name_unjoined_jobs(runs: Sequence[Run], outcomes: Sequence[Outcome[Value]]) -> None:
+    from tfrepair._history import resumed_elsewhere
+
     by_run = {(outcome.report.path, outcome.report.name): outcome for outcome in outcomes}
     read = ((run, by_run.get((run.path, run.name))) for run in runs)
     for found in resumed_elsewhere((run, outcome.outline) for run, outcome in read if outcome):

@@ -1,5 +1,8 @@
 """Decides what survives. Other layers use only the names below, and change nothing in a plan."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from tfrepair._history.cuts.state import RunState
 from tfrepair._history.index.blocks import Block, Span, select, tally_spans
 from tfrepair._history.index.damage import describe
@@ -8,9 +11,7 @@ from tfrepair._history.index.points import PointReader
 from tfrepair._history.index.reader import read_batches
 from tfrepair._history.index.scan import FileScan
 from tfrepair._history.index.segments import Segment
-from tfrepair._history.jobs.apart import Folders
 from tfrepair._history.jobs.families import families_of
-from tfrepair._history.jobs.joining import as_one_run, join_runs, resumed_elsewhere
 from tfrepair._history.jobs.outline import Outline, outline_of
 from tfrepair._history.plan import loader_fixes
 from tfrepair._history.plan.derive import Tail, as_one_history, with_reruns
@@ -19,6 +20,19 @@ from tfrepair._history.plan.run_plan import RunPlan, plan_run, purge_family, sca
 from tfrepair._history.plan.stream import OutputFile, OutputRun, Patch
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.curves import LoggingIntervals, interval_of, longest, steps_in
+
+# What compares runs is imported on first use, so that a command on one run starts sooner.
+if TYPE_CHECKING:
+    from tfrepair._history.jobs.apart import Folders
+    from tfrepair._history.jobs.joining import as_one_run, join_runs, resumed_elsewhere
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = "apart" if name == "Folders" else "joining"
+        return getattr(import_module(f"{__name__}.jobs.{module}"), name)
+
 
 __all__ = [
     "Attempt",
