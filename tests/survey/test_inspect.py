@@ -80,19 +80,21 @@ def test_json_of_a_resumed_run(tmp_path):
 
 
 def test_the_terminal_shows_attempts_on_a_timeline():
-    lines = text_of(CORPUS / "jobs/three_preemptions/logs").splitlines()
-    assert "━━━━━━━━━━~~~~~xx·············   1..101  13 dropped, 36 set aside" in lines[2]
-    assert "···············~~~~~~~········  91..130  48 set aside" in lines[3]
-    assert "···············━━━━━━━━━━━━━━━  91..180  all kept" in lines[5]
+    lines = text_of(CORPUS / "jobs/crash_loop/logs").splitlines()
+    assert "━━━━━━━━━━━xxxxxx·············   1..109  34 dropped" in lines[2]
+    assert "···········x··················       81  1 dropped" in lines[4]
+    assert "···········━━━━━━━━━━━━━━━━━━━  81..202  all kept" in lines[6]
+    assert "━━~~~~~~~~    1..236  67 set aside" in text_of(CORPUS / "jobs/dies_before_catchup/logs")
     assert "~~~  1..297  -> attempt-1" in text_of(CORPUS / "jobs/rerun_shorter/logs")
 
 
 def test_the_terminal_tells_each_verdict_and_where_each_cut_goes():
-    text = text_of(CORPUS / "jobs/three_preemptions/logs")
-    assert "Attempt 3 resumed at step 61: 2 curves carry on\n" in text
-    assert "48 points of attempt 2, set aside in branch-1: " in text
-    assert "13 points of attempt 1, dropped: " in text
-    assert "train/loss: steps 91..101, 11 points" in text
+    text = text_of(CORPUS / "jobs/crash_loop/logs")
+    assert "Attempt 4 resumed at step 81: 2 curves carry on\n" in text
+    assert "8 points of attempt 4, dropped: " in text
+    assert "train/loss: steps 81..109, 29 points" in text
+    text = text_of(CORPUS / "jobs/dies_before_catchup/logs")
+    assert "67 points of attempt 1, set aside in branch-1: " in text
 
 
 @pytest.mark.parametrize(

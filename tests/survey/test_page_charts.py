@@ -122,12 +122,12 @@ def test_a_cut_is_told_in_the_steps_of_each_tag(visit):
 
 
 def test_attempts_have_verdicts_and_a_branch_is_named(visit):
-    page = visit(CORPUS / "jobs/three_preemptions/logs")
+    page = visit(CORPUS / "jobs/dies_before_catchup/logs")
     verdicts = page.locator("#attempts td.prose").all_inner_texts()
-    assert verdicts[2] == "Resumed at step 61: 2 curves carry on" and len(verdicts) == 4
+    assert verdicts == ["", "Resumed at step 181: 2 curves carry on"]
     lines, _ = chart(page, "train/loss")
-    assert {step for step, _ in lines["aside", "x"]} == set(range(61, 131))
-    assert "40 points, set aside in branch-1." in page.inner_text(".evidence")
+    assert [step for step, _ in lines["aside", "x"]] == list(range(181, 237))
+    assert "56 points, set aside in branch-1." in page.inner_text(".evidence")
 
 
 def test_hovering_on_a_red_line_tells_its_steps_attempt_and_fate(visit):
