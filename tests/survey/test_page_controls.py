@@ -60,6 +60,15 @@ def wait_for_axes(page, node, steps, scale):
     )
 
 
+def test_a_finding_in_the_overview_leads_to_its_run(visit, tmp_path):
+    write_attempt(tmp_path / "logs/version_0", range(50), 0)
+    write_attempt(tmp_path / "logs/version_1", range(40, 90), 100)
+    page = visit(tmp_path / "logs")
+    finding = page.inner_text("#findings .finding p")
+    page.click("#findings a")
+    assert finding == f"{page.inner_text('#heading')}: {page.inner_text('#findings .finding p')}"
+
+
 def test_a_zoom_outlasts_every_control(visit):
     page = visit(JOBS / "three_preemptions/logs")
     node = drawn_chart(page, "train/loss")

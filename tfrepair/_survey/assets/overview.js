@@ -58,7 +58,8 @@ function showOverview() {
   put(byId("about"), view.run ? `This page has no run “${view.run}”.` : `${byteSize(survey.bytes)} · ${files}`);
   showWaste(survey.waste, survey.waste_notes);
   showKinds(survey);
-  const ofSeveralRuns = survey.runs.flatMap((run) => run.findings).filter(({ id }) => id === "resumed-elsewhere");
+  const ofSeveralRuns = survey.runs.flatMap((owner) =>
+    owner.findings.filter(({ id }) => id === "resumed-elsewhere").map((finding) => ({ ...finding, owner })));
   showFindings([...survey.findings, ...ofSeveralRuns]);
   showRunTable();
 }

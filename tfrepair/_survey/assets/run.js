@@ -51,10 +51,12 @@ function showKinds({ kinds, bytes }) {
   fillTable(byId("kinds"), columns, Object.entries(kinds), { batch: 20, first: 4 });
 }
 
+/** A finding with an `owner` is shown away from that run, so it leads there. */
 function showFindings(findings) {
   const render = (finding) => {
     const id = Object.assign(element("b", "", finding.id), { title: finding.severity });
-    const text = element("p", "", finding.message, " ", element("small", "", place(finding)));
+    const owner = finding.owner ? [linkTo(finding.owner, "", ...wrappable(finding.owner.label)), ": "] : [];
+    const text = element("p", "", ...owner, finding.message, " ", element("small", "", place(finding)));
     return element("div", `finding ${finding.severity}`, id, text);
   };
   byId("findings-card").hidden = !findings.length;
