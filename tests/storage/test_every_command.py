@@ -4,7 +4,7 @@ import pytest
 from support import files_under, ids
 from support.backend import ask, serve_command
 from support.cli import tfrepair
-from support.logs import write_attempt
+from support.logs import write_attempt, write_file
 from support.stores import serving
 from werkzeug.wrappers import Request, Response
 
@@ -13,6 +13,7 @@ from tfrepair import repair
 pytestmark = pytest.mark.slow
 
 SECRET = "secret-word"
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:abc\nsize 123\n"
 WRITING = [
     "repair",
     "edit --thin 2",
@@ -53,6 +54,51 @@ def test_a_run_that_fails_keeps_its_earlier_output(command, tmp_path):
     (tmp_path / "one/failing/.tfrepair-unfinished.json").touch()
     assert write().returncode == 3
     assert files_under(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize("command", WRITING)
+def test_a_path_with_only_junk_is_refused_and_erases_nothing(command, tmp_path):
+    files = [write_attempt(tmp_path / f"logs/{at}", range(at, at + 10), at) for at in (0, 10)]
+    arguments = *command.split(), "logs", "-o", "out", "--overwrite"
+    assert tfrepair(*arguments, cwd=tmp_path).returncode == 0
+    before = files_under(tmp_path / "out")
+    for file in files:
+        file.write_bytes(LFS_POINTER)
+    result = tfrepair(*arguments, cwd=tmp_path)
+    assert result.returncode == 2 and "Git LFS pointer" in result.stderr
+    assert files_under(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize("command", ["repair", "edit --thin 2", "export"])
+def test_a_run_that_became_junk_keeps_its_earlier_output(command, tmp_path):
+    def write(out):
+        return tfrepair(*command.split(), "logs", "-o", out, "--overwrite", cwd=tmp_path)
+
+    write_attempt(tmp_path / "logs/good", range(10), 0)
+    file = write_attempt(tmp_path / "logs/pointer", range(10), 0, pid=7)
+    (file.parent / "hparams.yaml").write_text("lr: 0.1\n")
+    assert write("out").returncode == 0
+    before = files_under(tmp_path / "out")
+    file.write_bytes(LFS_POINTER)
+    result = write("out")
+    assert result.returncode == 3 and "its earlier copy stays" in result.stderr
+    assert files_under(tmp_path / "out") == before
+    for _ in range(2):  # with no copy to lose, it is only a warning
+        result = write("other")
+        assert result.returncode == 0 and "1 run to other" in result.stdout
+
+
+def test_a_jobs_empty_first_file_is_harmless(tmp_path):
+    write_file(tmp_path / "logs")
+    assert tfrepair("check", tmp_path / "logs").returncode == 0
+
+
+@pytest.mark.parametrize("command", ["repair", "export", "fixtures"])
+def test_the_summary_owns_up_to_a_warning(command, tmp_path):
+    write_attempt(tmp_path / "logs", range(10), 0)
+    write_file(tmp_path / "logs", LFS_POINTER)
+    verdict = tfrepair(command, "logs", "-o", "out", cwd=tmp_path).stdout.splitlines()[-1]
+    assert verdict.endswith("nothing was repaired; 1 warning to look at.")
 
 
 def test_a_job_keeps_its_earlier_copy_if_one_of_its_folders_fails(tmp_path):

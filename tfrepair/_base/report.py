@@ -170,3 +170,9 @@ class Report:
 def _as_dict(cut: Cut) -> dict[str, Any]:
     steps = {tag: list(ends) for tag, ends in cut.steps.items()}
     return {**vars(cut), "points": dict(cut.points), "steps": steps}
+
+
+def junk_runs(report: Report) -> set[tuple[str, str]]:
+    """The path and name of each run with no records, and a file only named as an event file."""
+    noted = {(each.path, each.run) for each in report.findings if each.id == "not-an-event-file"}
+    return {(run.path, run.name) for run in report.runs if not run.records} & noted

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfrepair._base.report import ABOUT_CUTS, DAMAGE, Cut, Finding, Report, RunReport
+from tfrepair._base.report import ABOUT_CUTS, DAMAGE, Cut, Finding, Report, RunReport, junk_runs
 from tfrepair._base.words import byte_size, counted, some_of
 from tfrepair._cli.terminal import paint
 
@@ -105,7 +105,8 @@ def severity_counts(report: Report) -> str:
 
 
 def runs_done(report: Report) -> int:
-    return len(report.runs) - sum(finding.id == "run-failed" for finding in report.findings)
+    failed = [(each.path, each.run) for each in report.findings if each.id == "run-failed"]
+    return len(report.runs) - len(failed) - len(junk_runs(report).difference(failed))
 
 
 def what_changed(report: Report) -> str:
@@ -123,7 +124,7 @@ def _what_was_mended(report: Report) -> str:
     folders = [len(run.joined) for run in report.runs if len(run.joined) > 1]
     ids = Counter(finding.id for finding in report.findings if _is_mended(finding))
     other = sum(count for id, count in ids.items() if id not in _COUNTED_APART)
-    failed = len(report.runs) - runs_done(report)
+    failed = sum(finding.id == "run-failed" for finding in report.findings)
     changes = [
         (sum(folders), f"{sum(folders):,} folders joined into {counted(len(folders), 'run')}"),
         (dropped, f"{counted(dropped, 'orphaned point')} dropped"),

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from tfrepair._base.options import Options, PathLike
 from tfrepair._base.progress import Progress
-from tfrepair._base.report import Report, finding
+from tfrepair._base.report import Report, finding, junk_runs
 from tfrepair._base.words import quoted, some_of
 from tfrepair._engine.outcome import Outcome, report_of
 from tfrepair._engine.pipeline import Task, process
@@ -85,6 +85,7 @@ class Publication:
         failure their earlier versions stay too. Changes `outcomes` to say what stayed.
         """
         own, earlier = list(own), self._output.earlier
+        self._fail_runs_that_junk_would_erase(outcomes, {*own, *shared})
         failed = [outcome for outcome in outcomes if outcome.failed]
         if not failed:
             self._output.publish([*own, *shared])
@@ -98,6 +99,19 @@ class Publication:
                 _add_to_cause(outcome, f"the earlier {some_of(stale)} stayed, to keep its rows")
         return report_of(outcomes)
 
+    def _fail_runs_that_junk_would_erase(
+        self, outcomes: Sequence[Outcome[Any]], written: set[str]
+    ) -> None:
+        """In a fresh clone, a run that was copied before can be nothing but Git LFS pointers."""
+        junk = junk_runs(report_of(outcomes))
+        at_stake = {run for name, run in self._earlier_runs(outcomes) if name not in written}
+        for outcome in outcomes:
+            run = outcome.report
+            if (run.path, run.name) in junk and run.name in at_stake:
+                message = "none of its files is an event file, so its earlier copy stays"
+                outcome.report, outcome.value = replace(run, outputs=()), None
+                outcome.findings.append(finding("run-failed", message, path=run.path, run=run.name))
+
     def _may_be_part_of_a_job(self, failed: Sequence[Outcome[Any]]) -> bool:
         """A folder that cannot be read is not joined, so any run may hold its earlier copy."""
         lost = {(outcome.report.path, outcome.report.name) for outcome in failed}
@@ -108,14 +122,19 @@ class Publication:
     ) -> Iterator[str]:
         """What the earlier output holds of these runs, and of the child runs split off them."""
         lost = {outcome.report.name for outcome in failed}
-        folders = {".", *(run.name for run in self._runs), *(o.report.name for o in outcomes)}
         sidecars = {file.name for run in self._runs if run.name in lost for file in run.sidecars}
+        for name, run in self._earlier_runs(outcomes):
+            if run in lost or name in sidecars:
+                yield name
+
+    def _earlier_runs(self, outcomes: Sequence[Outcome[Any]]) -> Iterator[tuple[str, str]]:
+        """Each file of the earlier output, and the nearest of these runs above it."""
+        folders = {".", *(run.name for run in self._runs), *(o.report.name for o in outcomes)}
         for name in self._output.earlier:
             folder = name
             while (folder := posixpath.dirname(folder) or ".") not in folders:
                 pass
-            if folder in lost or name in sidecars:
-                yield name
+            yield name, folder
 
 
 def _withhold(outcomes: Sequence[Outcome[Any]], first_failed: Outcome[Any]) -> None:
