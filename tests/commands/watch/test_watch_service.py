@@ -28,7 +28,9 @@ folder, attempt, with_start = Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3] =
 checkpoint = folder.with_name(folder.name.partition("_")[0] + ".step")
 step = int(checkpoint.read_text()) if checkpoint.exists() else 0
 purge_step = step + 1 if with_start and step else None
-writer = SummaryWriter(str(folder), purge_step=purge_step, filename_suffix=f"-{attempt}")
+# `flush` misses what is still queued, so the writer must also flush by itself.
+options = {"purge_step": purge_step, "filename_suffix": f"-{attempt}", "flush_secs": 0.05}
+writer = SummaryWriter(str(folder), **options)
 for line in sys.stdin:
     step += 1
     writer.add_scalar("loss", attempt + 1 / step, step)
