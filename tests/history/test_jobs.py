@@ -46,6 +46,7 @@ ONE_JOB = {
     "crash loop": {V0: range(130), V1: range(100, 110), V2: range(100, 110), V3: range(100, 300)},
     "not caught up": {V0: range(190), V1: range(100, 120)},
     "dated": {"runs/Dec31_23-00-00_a": range(130), "runs/Jan01_01-00-00_b": range(100, 200)},
+    "after the first epoch": {V0: range(2), V1: range(1, 9)},
     "one step": {V0: range(100), V1: range(100, 101)},
     "died at once in between": {V0: range(130), V1: range(0), V2: range(100, 200)},
     "logs less often": {V0: range(5, 130, 5), V1: range(120, 400, 20)},
@@ -75,6 +76,9 @@ SEPARATE = {
     "not siblings": {"a/version_0": range(130), "b/version_1": range(100, 200)},
     "another seed": {"lr1_seed1": range(130), "lr1_seed2": range(100, 200)},
     "undoes nearly all": {V0: range(500), V1: range(20, 600)},
+    "one rare step": {"base": range(10, 100, 10), "other": [50]},
+    "misses the first step": {"base": range(10, 30, 10), "other": range(20, 200, 10)},
+    "one step, then rarer ones": {V0: [10], V1: range(20, 200, 20)},
     "split off": {"attempt-1": range(130), "attempt-2": range(100, 200)},
     "either of two": {V0: range(130), V1: (range(140), 5), V2: range(100, 200)},
 }

@@ -67,7 +67,16 @@ def fit_of(old: Launch, new: Launch) -> Fit | None:
     if not carried or len(carried) < others:
         return None
     carried.sort(key=lambda name: (-steps_in(old.curves[name]), name))
+    if _could_be_new(old.curves[carried[0]], new.curves[carried[0]]) and (
+        others or not same_series
+    ):
+        return None
     return Fit(old, new, carried)
+
+
+def _could_be_new(old: Tally, new: Tally) -> bool:
+    """A single step does not show how rarely it is logged, and many tags miss the first one."""
+    return steps_in(new) == 1 or new.first < old.first + 2 * max(interval(old), interval(new))
 
 
 def _begins_with_stray(curve: Tally) -> bool:
@@ -77,7 +86,7 @@ def _begins_with_stray(curve: Tally) -> bool:
 
 def _begins_mid_way(old: Tally, new: Tally, launch: Launch) -> bool:
     usual, own = interval(old), interval(new)
-    if own > usual > 0 and new.first <= own:
+    if own > (usual or old.first) > 0 and new.first <= own:
         return False  # it only logs less often
     first = float(new.first)
     if new.last_time > new.first_time > launch.began:
