@@ -80,10 +80,7 @@ def labels_of(case):
 
 
 # docs/inspect.md says why the logs do not show all that these lost.
-UNSHOWN = {
-    *("hf_last_died_silent", "pl_last_died_silent", "pt_last_died_silent"),
-    "pl_died_before_first_ckpt",
-}
+UNSHOWN = {"hf_last_died_silent", "pl_last_died_silent", "pt_last_died_silent"}
 CASES = [path.parent for path in sorted(CORPUS.glob("cases/*/labels.json"))]
 
 
@@ -122,6 +119,34 @@ def test_a_false_start_is_lost_but_an_earlier_training_is_not(first, lost, rerun
     write_attempt(tmp_path, range(first), 0)
     write_attempt(tmp_path, range(200), 300)
     assert tfrepair.inspect(tmp_path, rerun=rerun).waste.steps == lost
+
+
+@pytest.mark.parametrize(
+    ("steps", "settings", "join", "lost"),
+    [
+        (40, ("seed: 1", "seed: 1"), True, 40),
+        (40, ("seed: 1", "seed: 1"), False, 0),
+        (190, ("seed: 1", "seed: 1"), True, 0),
+        (40, ("seed: 1", "seed: 2"), True, 0),
+        (40, ("{}", "{}"), True, 0),
+    ],
+)
+def test_a_false_start_in_a_folder_of_its_own(steps, settings, join, lost, tmp_path):
+    write_attempt(tmp_path / "version_0", range(steps), 0)
+    write_attempt(tmp_path / "version_1", range(200), 300)
+    for number, text in enumerate(settings):
+        (tmp_path / f"version_{number}/hparams.yaml").write_text(text)
+    survey = tfrepair.inspect(tmp_path, join=join)
+    assert (survey.waste.launches, survey.waste.steps) == (2, lost)
+    assert [each.job for each in survey.runs] == ["version_1" if lost else "version_0", "version_1"]
+
+
+def test_a_short_training_at_another_pace_is_no_false_start(tmp_path):
+    write_attempt(tmp_path / "version_0", range(40), 0)
+    write_attempt(tmp_path / "version_1", range(0, 2000, 10), 300)
+    for folder in tmp_path.iterdir():
+        (folder / "hparams.yaml").write_text("seed: 1")
+    assert tfrepair.inspect(tmp_path, join=True).waste.steps == 0
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from tfrepair._history.index.scan import FileScan
 from tfrepair._history.index.segments import Segment
 from tfrepair._history.jobs.families import families_of
 from tfrepair._history.jobs.outline import Outline, outline_of
+from tfrepair._history.jobs.relaunches import relaunches
 from tfrepair._history.plan import loader_fixes
 from tfrepair._history.plan.derive import Tail, as_one_history, with_reruns
 from tfrepair._history.plan.metadata import LoggedMetadata, carry_metadata
@@ -65,6 +66,7 @@ __all__ = [
     "plan_run",
     "purge_family",
     "read_batches",
+    "relaunches",
     "resumed_elsewhere",
     "scan_run",
     "select",

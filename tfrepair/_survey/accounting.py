@@ -5,7 +5,7 @@ neither a checkpoint nor a kill, only the points on either side of them, and tha
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,9 +16,10 @@ from tfrepair._survey.waste import Waste, add_waste
 
 _NOT_TRAINING = ("rerun", "strays")  # cuts with this evidence are no lost tail
 _CLOCK_ROUNDING = 1  # TensorFlow stamps a new file in whole seconds
+_PACE_SPREAD = 4  # between launches of one job, with their start-up
 
 
-class _Training(NamedTuple):
+class Training(NamedTuple):
     """One attempt's training. Its times are zero if it has no clock."""
 
     history: int
@@ -30,17 +31,39 @@ class _Training(NamedTuple):
     interval: int
     lost_steps: int
     lost_seconds: float
+    run: int = 0  # among several that are accounted for together
 
     @property
     def seconds(self) -> float:
         return self.closed - self.opened
 
 
-def waste_of(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Waste:
-    return add_waste(map(_waste_in, _chains(list(_trainings(plan, attempts)))))
+def waste_of(trainings: Sequence[Training]) -> Waste:
+    return add_waste(map(_waste_in, _chains(trainings)))
 
 
-def _trainings(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[_Training]:
+def waste_across(runs: Mapping[int, Sequence[Training]]) -> tuple[dict[int, Waste], dict[int, int]]:
+    """For runs that may be reruns of each other, in order, as if they shared a folder.
+
+    Returns the waste of each that holds a training in its own right, and for each false start the
+    run that it led up to.
+    """
+    numbers: dict[tuple[int, int], int] = {}
+    trainings = [
+        each._replace(run=run, history=numbers.setdefault((run, each.history), len(numbers)))
+        for run, own in runs.items()
+        for each in own
+    ]
+    wastes: dict[int, list[Waste]] = {}
+    heirs: dict[int, int] = {}
+    for chain in _chains(trainings):
+        wastes.setdefault(chain[-1].run, []).append(_waste_in(chain))
+        heirs |= {each.run: chain[-1].run for each in chain}
+    totals = {run: add_waste(own) for run, own in wastes.items()}
+    return totals, {run: heir for run, heir in heirs.items() if run not in totals}
+
+
+def trainings_of(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[Training]:
     trainers = [(each, each.tag) for each in attempts if each.trains and each.tag is not None]
     fullest: dict[bytes, Tally] = {}
     for attempt, tag in trainers:
@@ -69,7 +92,7 @@ def _trainings(plan: RunPlan, attempts: Sequence[AttemptRecord]) -> Iterator[_Tr
         # A table takes the rows of every launch, but an event file those of one process.
         is_launch = not plan.state.has_clock or attempt.segments[0].file.name not in files
         files.update(segment.file.name for segment in attempt.segments)
-        yield _Training(
+        yield Training(
             history=attempt.segments[0].generation,
             host=attempt.host,
             is_launch=is_launch,
@@ -128,7 +151,7 @@ def _pace_of(curve: Tally) -> float:
     return pace if pace > 0 else 0.0
 
 
-def _chains(trainings: Sequence[_Training]) -> Iterable[list[_Training]]:
+def _chains(trainings: Sequence[Training]) -> Iterable[list[Training]]:
     """The attempts of each history, with the false starts that led up to it, as total losses.
 
     A history that a rerun replaced is a false start if a later one got at least twice as far: its
@@ -137,15 +160,15 @@ def _chains(trainings: Sequence[_Training]) -> Iterable[list[_Training]]:
     reached: dict[int, int] = {}
     for each in trainings:
         reached[each.history] = reached.get(each.history, 0) + each.steps - each.lost_steps
-    chains: dict[int, list[_Training]] = {}
+    chains: dict[int, list[Training]] = {}
     leads_to: dict[int, int] = {}
-    following: _Training | None = None
+    following: Training | None = None
     for each in reversed(trainings):
         if each.history not in leads_to:
             leads_to[each.history] = each.history
             if following and each.closed <= following.opened + _CLOCK_ROUNDING:
                 heir = leads_to[following.history]
-                if 2 * reached[each.history] <= reached[heir]:
+                if 2 * reached[each.history] <= reached[heir] and _is_same_work(each, following):
                     leads_to[each.history] = heir
         if leads_to[each.history] != each.history:
             each = each._replace(lost_steps=each.steps, lost_seconds=each.seconds)
@@ -154,7 +177,13 @@ def _chains(trainings: Sequence[_Training]) -> Iterable[list[_Training]]:
     return (chain[::-1] for chain in chains.values())
 
 
-def _waste_in(chain: Sequence[_Training]) -> Waste:
+def _is_same_work(old: Training, new: Training) -> bool:
+    """Equal hparams in two folders may hide another model or data set, which shows in the pace."""
+    fast, slow = sorted(each.seconds / each.steps for each in (old, new))
+    return old.run == new.run or slow <= _PACE_SPREAD * fast
+
+
+def _waste_in(chain: Sequence[Training]) -> Waste:
     # Even a restart with no cut may have lost the steps since its last point.
     margins = [(max(old.interval, new.interval), old) for old, new in pairwise(chain)]
     if chain[-1].lost_steps:
@@ -176,7 +205,7 @@ def _waste_in(chain: Sequence[_Training]) -> Waste:
     )
 
 
-def _idle_in(chain: Sequence[_Training]) -> tuple[float, bool]:
+def _idle_in(chain: Sequence[Training]) -> tuple[float, bool]:
     """The time between launches, and whether one began, by its clock, before the last had ended."""
     gaps = [new.opened - old.closed for old, new in pairwise(chain)]
     if all(gap >= -_CLOCK_ROUNDING for gap in gaps):

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from tfrepair._base.options import Options, matches_any
 from tfrepair._base.progress import Progress
+from tfrepair._base.report import RunReport
 from tfrepair._base.workers import Work
 from tfrepair._engine.outcome import report_of
 from tfrepair._engine.pipeline import process
 from tfrepair._format.batch import Form, Tallies, add_up
 from tfrepair._format.kinds import RECORD_KINDS, spell
-from tfrepair._history import RunPlan
+from tfrepair._history import Outline, RunPlan, outline_of, relaunches
 from tfrepair._storage.runs import Run
-from tfrepair._survey.accounting import waste_of
+from tfrepair._survey.accounting import Training, trainings_of, waste_across, waste_of
 from tfrepair._survey.attempts import attempt_surveys, attempts_of
 from tfrepair._survey.drawing import drawing_of
 from tfrepair._survey.jobs import Stint, in_batches, jobs_of, stints_of
@@ -39,9 +40,10 @@ class _Summary(NamedTuple):
     kinds: Mapping[str, Share] = {}
     attempts: tuple[AttemptSurvey, ...] = ()
     tags: tuple[TagSurvey, ...] = ()
-    waste: Waste = Waste()
+    trainings: tuple[Training, ...] = ()
     stints: tuple[Stint, ...] = ()
     drawing: bytes = b"null"
+    outline: Outline | None = None  # only with --join
 
 
 def survey(
@@ -61,9 +63,7 @@ def survey(
     outcomes = process(runs, options, task, progress, passes=2)
     report = report_of(outcomes)
     summaries = [outcome.value or _Summary() for outcome in outcomes]
-    stints = [summary.stints for summary in summaries]
-    jobs = jobs_of(report.runs, stints)
-    wastes = in_batches([summary.waste for summary in summaries], jobs, stints)
+    wastes, jobs = _costs(runs, report.runs, summaries)
     surveys = tuple(
         RunSurvey(
             **vars(run),
@@ -78,6 +78,25 @@ def survey(
     total = add_waste(run.waste for run in surveys if run.job == run.name)
     found = Survey(runs=surveys, findings=report.findings, waste=total)
     return found, [summary.drawing for summary in summaries]
+
+
+def _costs(
+    runs: Sequence[Run], reports: Sequence[RunReport], summaries: Sequence[_Summary]
+) -> tuple[list[Waste], list[int]]:
+    """Each run's waste, and the index of the run that stands for it in the total."""
+    places = {(report.path, report.name): index for index, report in enumerate(reports)}
+    read = ((run, places.get((run.path, run.name))) for run in runs)
+    wastes = [waste_of(summary.trainings) for summary in summaries]
+    heirs: dict[int, int] = {}
+    for group in relaunches((run, summaries[at].outline) for run, at in read if at is not None):
+        indices = (places[run.path, run.name] for run in group)
+        totals, false_starts = waste_across({at: summaries[at].trainings for at in indices})
+        heirs |= false_starts
+        for at, total in totals.items():
+            wastes[at] = total
+    stints = [summary.stints for summary in summaries]
+    jobs = jobs_of(reports, stints)
+    return in_batches(wastes, jobs, stints), [jobs[heirs.get(job, job)] for job in jobs]
 
 
 @dataclass(frozen=True)
@@ -111,9 +130,10 @@ class _SurveyRun:
             add_shares(_shares(plan, sizes)),
             tuple(attempt_surveys(plan, attempts)),
             tags,
-            waste_of(plan, attempts),
+            tuple(trainings_of(plan, attempts)),
             stints_of(attempts),
             drawing_of(plan, tags, drawn, sampled) if self.points_to_draw else b"null",
+            outline_of(plan.state.scans) if plan.run.may_join else None,
         )
 
     def _listed(self, tallies: Tallies) -> Tallies:
