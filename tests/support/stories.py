@@ -4,9 +4,11 @@ Launches and passes are lettered from `a`. "a1-20 b21-40" is a curve whose steps
 the first launch, and whose steps 21 to 40 come from the second.
 """
 
+import json
 import math
 from itertools import groupby
 from string import ascii_lowercase
+from types import SimpleNamespace
 
 from tensorboard.compat.proto.event_pb2 import Event
 
@@ -23,6 +25,15 @@ def every(interval):
 
 def epochs(length):
     return lambda at: None if at.step % length else at.step // length
+
+
+def scaled(factor, plus=0):
+    """An axis of its own, such as the samples seen."""
+    return lambda at: factor * at.step + plus
+
+
+def tags(*names, axis=None):
+    return dict.fromkeys(names, axis or every(1))
 
 
 def unsaved(at):
@@ -63,6 +74,10 @@ class Launch:
             event = Event(wall_time=self.time + self.skew, step=step)
             event.summary.value.add(tag=tag).histo.sum = value
             self._append(record(event))
+        elif tag.startswith("_hparams_/"):
+            event = Event(wall_time=self.time + self.skew, step=step)
+            event.summary.value.add(tag=tag).metadata.plugin_data.plugin_name = "hparams"
+            self._append(record(event))
         else:
             self._append(scalar(tag, step, value, self.time + self.skew))
         return self
@@ -91,17 +106,23 @@ class Story:
         self.logs, self.out = folder / "logs", folder / "out"
         self.curves = {"loss": every(1)}
         self.time, self.letters, self.launches = EPOCH + 0.25, {}, 0
+        self.table = []
 
     def next_letter(self):
         self.launches += 1
         return ascii_lowercase[self.launches - 1]
 
     def open(self, *, wait=30, host="node", pid=None, file=0, skew=0, purge=None, run="."):
-        """`wait` is from the last value so far, and may be negative. `skew` is a clock error."""
+        """`wait` is from the last value so far, and may be negative. `skew` is a clock error.
+
+        With a `file` of None, the name ends at the host, as tensorboardX's do.
+        """
         self.time += wait
         letter = self.next_letter()
-        name = f"events.out.tfevents.{int(self.time + skew)}.{host}.{pid or 100 + self.launches}"
-        launch = Launch(self, self.logs / run / f"{name}.{file}", skew)
+        name = f"events.out.tfevents.{int(self.time + skew)}.{host}"
+        if file is not None:
+            name += f".{pid or 100 + self.launches}.{file}"
+        launch = Launch(self, self.logs / run / name, skew)
         launch.letter = letter
         if purge is not None:
             launch._append(start(purge, self.time + skew))
@@ -115,11 +136,32 @@ class Story:
     def repair(self, tag="loss", **options):
         """`{run: curve}`. The output must pass `check`, and a second repair must change nothing."""
         self.report = tfrepair.repair(self.logs, self.out, overwrite=True, **options)
-        options.pop("treat", None)
         twice = self.out.with_name("twice")
         second = tfrepair.repair(self.out, twice, overwrite=True, **options)
         assert second.ok, second.findings
         assert files_under(twice) == files_under(self.out)
+        return self.curve(tag)
+
+    def treat(self, verdicts, tag="loss"):
+        """`{run: curve}` with a person's verdicts on some launches."""
+        treat = {launch.path.name: verdict for launch, verdict in verdicts.items()}
+        self.report = tfrepair.repair(self.logs, self.out, overwrite=True, treat=treat)
+        return self.curve(tag)
+
+    def rows(self, first, last, curves=None, key="epoch"):
+        """A launch that appends to a JSON Lines log. Only by epoch does it have one row a step."""
+        letter, at = self.next_letter(), SimpleNamespace()
+        for at.done, at.step in enumerate(range(first, last + 1), 1):
+            row = {tag: 1.0 for tag, axis in (curves or self.curves).items() if axis(at)}
+            if row:
+                self.table.append({key: at.step, **row})
+                self.letters |= {(tag, at.step, len(self.table)): letter for tag in row}
+
+    def imported(self, tag="loss"):
+        """`{run: curve}` of the rows."""
+        path = self.out.with_name("log.jsonl")
+        path.write_text("".join(json.dumps(row) + "\n" for row in self.table))
+        self.report = tfrepair.import_logs(path, self.out, overwrite=True)
         return self.curve(tag)
 
     def curve(self, tag):
@@ -142,6 +184,10 @@ class Story:
         """Those of the first run. A doubtful one ends in a question mark."""
         found = self.report.runs[0].verdicts
         return " ".join(each.verdict + "?" * (not each.sure) for each in found)
+
+    @property
+    def cuts(self):
+        return [cut for run in self.report.runs for cut in run.cuts]
 
     @property
     def findings(self):

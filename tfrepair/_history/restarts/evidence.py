@@ -118,13 +118,16 @@ class _Poll:
         return any(counts_seconds(attempt.curves[tag], attempt.opened) for attempt in attempts)
 
     def _came_late(self, tag: bytes) -> bool:
-        """A tag that waits for an episode to end begins at a high step, even from scratch."""
+        """A tag that waits for an episode to end begins at a high step, even from scratch.
+
+        An imported log has no clock, but its row numbers show the wait as well.
+        """
         curve, old = self.shared[tag], self.history.furthest[tag]
         paced = curve if steps_in(curve) > 1 else old
         waited = step_at(paced, paced.first_time + curve.first_time - self.began) - paced.first
         interval = max(self.history.interval(tag), 1)
         from_scratch = self.history.origin(tag) + interval / 2 + limit.PACE_MARGIN * waited
-        return self.has_clock and waited >= interval / 2 and curve.first < from_scratch
+        return waited >= interval / 2 and curve.first < from_scratch
 
     def _began_after(self, tag: bytes, key: bytes) -> bool:
         """A rare tag also seems to start over if the checkpoint came before its first value."""
