@@ -159,3 +159,86 @@ def test_one_step_twice_and_no_more_is_set_aside(story):
     story.launch(1, 37)
     story.launch(31, 36)
     assert story.repair() == {".": "a5-30 b35", "branch-1": "a35"}
+
+
+def test_a_start_makes_even_one_round_step_an_orphan(story):
+    story.launch(1, 20)
+    story.launch(20, 40, purge=20)
+    assert story.repair() == {".": "a1-19 b20-40"}
+
+
+def test_one_epoch_twice_is_set_aside_even_after_a_round_one(story):
+    story.launch(1, 21)
+    story.launch(21, 40)
+    assert story.repair() == {".": "a1-20 b21-40", "branch-1": "a21"}
+
+
+def test_step_zero_is_no_round_checkpoint(story):
+    story.curves = {"loss": every(50)}
+    story.launch(0, 50)
+    story.launch(1, 200)
+    assert story.repair() == {".": "a0 b50-200", "branch-1": "a50"}
+
+
+def test_one_step_twice_is_an_orphan_once_a_later_launch_goes_on(story):
+    story.curves = {"loss": every(5)}
+    story.launch(1, 37)
+    story.launch(31, 36)
+    story.launch(36, 60)
+    assert story.repair() == {".": "a5-30 b35 c40-60"}
+
+
+def test_a_tail_with_a_whole_curve_of_its_own_is_set_aside(story):
+    story.launch(1, 30).log("test", 29).log("test", 30)
+    story.launch(21, 40)
+    assert story.repair("test") == {"branch-1": "a29-30"}
+
+
+def test_a_round_step_twice_on_a_branch_is_set_aside(story):
+    story.launch(1, 40)
+    story.launch(40, 60)
+    story.launch(31, 70)
+    assert story.repair() == {".": "a1-30 c31-70", "branch-1": "a31-40 b40-60"}
+
+
+def test_rerun_drop_drops_only_the_history_that_was_replaced(story):
+    story.launch(1, 30)
+    story.launch(1, 40)
+    assert story.repair(rerun="drop") == {".": "b1-40"}
+    assert [(cut.evidence, cut.points) for cut in story.cuts] == [("rerun", {"loss": 30})]
+
+
+def test_a_start_with_no_data_cuts_on_the_axis_where_it_takes_least(story):
+    story.launch(1, 30, {"loss": every(1), "val": epochs(10), "seen": lambda at: 100 + at.step})
+    story.open(purge=21)
+    assert story.repair() == {".": "a1-20", "branch-1": "a21-30"}
+
+
+@pytest.mark.parametrize("purge", [1, 900])
+def test_a_start_with_no_data_that_fits_no_curve_cuts_nothing(story, purge):
+    story.launch(1, 30)
+    story.open(purge=purge)
+    assert story.repair() == {".": "a1-30"}
+    assert story.verdicts == "first side"
+
+
+@pytest.mark.parametrize("steps", [[30], [0, 1]])
+def test_the_start_of_a_process_that_logs_other_tags_cuts_nothing(story, steps):
+    story.launch(1, 30)
+    test = story.open(purge=21)
+    for step in steps:
+        test.log("test", step)
+    assert story.repair() == {".": "a1-30"}
+
+
+def test_a_start_with_no_data_is_believed_despite_an_empty_file_after_it(story):
+    story.launch(1, 30)
+    story.open(purge=21).log("config", 0)
+    story.open()
+    assert story.repair() == {".": "a1-20", "branch-1": "a21-30"}
+
+
+def test_a_start_with_no_training_before_it_cuts_nothing(story):
+    story.open().log("config", 0)
+    story.open(purge=21)
+    assert story.repair("config") == {".": "a0"}

@@ -3,8 +3,6 @@
 import pytest
 from support.stories import after, epochs, every, seconds, unsaved
 
-import tfrepair
-
 SPLIT = {".": "b1-40", "attempt-1": "a1-30"}
 
 
@@ -230,19 +228,3 @@ def test_epochs_and_steps_are_cut_at_one_moment(story):
     story.launch(21, 50)
     assert story.repair("val") == {".": "a1-2 b3-5"}
     assert story.curve("weights") == {".": "a5-20 b25-50"}
-
-
-@pytest.mark.parametrize(
-    ("verdict", "expected"),
-    [
-        ("resume:25", {".": "a1-25 b21-40"}),
-        ("rerun", {".": "b21-40", "attempt-1": "a1-30"}),
-        ("side", {".": "a1-30 b21-40"}),
-    ],
-)
-def test_a_person_overrules_the_rule(story, verdict, expected):
-    story.launch(1, 30)
-    name = story.launch(21, 40).path.name
-    report = tfrepair.repair(story.logs, story.out, treat={name: verdict})
-    assert report.runs[0].verdicts[1].treated
-    assert story.curve("loss") == expected

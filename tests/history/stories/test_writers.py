@@ -1,7 +1,7 @@
-"""Ranks, workers, copies of files, and clocks that are wrong."""
+"""Ranks, workers, processes with several files, and copies of files."""
 
 import pytest
-from support.stories import PACE, every, unsaved
+from support.stories import PACE, every, scaled, tags, unsaved
 
 
 def ranks(story, first, last):
@@ -78,18 +78,112 @@ def test_where_one_clock_is_wrong_and_two_orders_fit_nothing_is_dropped(story):
     assert story.says("a host's clock is wrong")
 
 
-def test_a_cut_reaches_the_folders_of_add_scalars(story):
-    parent, child = story.open(pid=7), story.open(wait=0, pid=7, file=1, run="loss_val")
-    for step in range(1, 31):
-        parent.train(step, step)
-        child.log("loss", step)
-    story.launch(21, 40, purge=21)
-    assert story.repair() == {".": "a1-20 c21-40", "loss_val": "b1-20"}
+def test_the_rank_that_got_furthest_shows_how_far_the_launch_got(story):
+    story.launch(1, 25)
+    story.launch(1, 30, wait=-82)
+    story.launch(21, 28)
+    assert story.repair() == {".": "a1-20 b1-20 c21-28", "branch-1": "a21-25 b21-30"}
 
 
-def test_an_evaluator_that_follows_a_rollback_orphans_its_own_results(story):
-    story.launch(1, 50)
-    story.launch(1, 50, {"eval": every(10)}, pace=0.01)
-    story.launch(31, 70)
-    story.launch(31, 70, {"eval": every(10)}, pace=0.01)
-    assert story.repair("eval") == {".": "b10-30 d40-70"}
+def test_a_rank_that_died_early_does_not_shorten_the_launch(story):
+    story.launch(1, 30)
+    story.launch(1, 25, wait=-97)
+    story.launch(21, 28)
+    assert story.repair() == {".": "a1-20 b1-20 c21-28", "branch-1": "a21-30 b21-25"}
+
+
+def test_ranks_need_not_log_the_same_tags(story):
+    story.launch(1, 30, tags("gpu", "loss"))
+    story.launch(1, 30, tags("loss", "count"), wait=-97)
+    story.launch(21, 40, tags("gpu", "loss") | {"count": unsaved})
+    assert story.repair() == {".": "a1-20 b1-20 c21-40"}
+
+
+def test_jobs_that_begin_together_and_end_far_apart_are_no_ranks(story):
+    story.launch(1, 200)
+    story.launch(1, 20, wait=-606)
+    assert story.repair() == {".": "a1-200", "attempt-1": "b1-20"}
+
+
+def test_workers_that_share_out_every_step_are_put_in_order(story):
+    workers = story.open(), story.open(wait=100)
+    for step in range(1, 7):
+        workers[step % 2].train(step, step)
+    assert story.repair() == {".": "b1 a2 b3 a4 b5 a6"}
+
+
+def test_a_resume_of_workers_sees_how_far_the_last_of_them_got(story):
+    first, second = story.open(), story.open(wait=1)
+    for worker, step in zip((first, second, first, second), (1, 11, 21, 31), strict=True):
+        worker.train(step, step + 9)
+    story.launch(36, 38)
+    assert story.treat({})["branch-1"] == "b36-40"
+
+
+def test_a_job_that_overtakes_another_is_not_taking_turns(story):
+    story.launch(1, 20).train(26, 100)
+    story.launch(81, 120, wait=-200)
+    assert story.repair() == {".": "a1-80 b81-120", "branch-1": "a81-100"}
+
+
+def test_workers_that_share_a_step_stay_as_they_are(story):
+    first, second = story.open(), story.open(wait=1)
+    for worker, step in zip((first, second, first, second), (1, 10, 21, 31), strict=True):
+        worker.train(step, step + 9)
+    assert story.repair() == {".": "a1-30 b10-40"}
+
+
+def test_workers_stay_as_they_are_if_turns_would_make_another_curve_go_back(story):
+    first, second = story.open(), story.open(wait=1)
+    for worker, step in zip((first, second, first, second), (1, 11, 21, 31), strict=True):
+        worker.train(step, step + 9, {"loss": every(1), "own": scaled(1, 99 * (worker is second))})
+    assert story.repair() == {".": "a1-30 b11-40"}
+
+
+def test_workers_are_put_in_order_among_the_other_launches(story):
+    story.launch(1, 20)
+    first, second = story.open(), story.open(wait=1)
+    for worker, step in zip((first, second, first, second), (21, 31, 41, 51), strict=True):
+        worker.train(step, step + 9).log("loss", step + 9)
+    expected = "a1-20 b21-30 b30 c31-40 c40 b41-50 b50 c51-60 c60"
+    assert story.repair() == {".": expected}
+
+
+def test_only_the_first_test_of_a_training_is_woven_in(story):
+    story.launch(1, 90, {"loss": every(1), "epoch": every(10)})
+    story.open().log("epoch", 45, wait=1).log("test", 45)
+    story.open().log("epoch", 25, wait=1).log("test", 46)
+    assert story.repair("epoch") == {".": "a10-40 b45 a50-90", "strays": "c25"}
+
+
+def test_an_evaluation_of_several_steps_is_not_woven_in(story):
+    story.launch(1, 90, {"loss": every(1), "epoch": every(10)})
+    story.launch(45, 46, tags("epoch", "test"))
+    assert story.repair("epoch") == {".": "a10-90", "strays": "b45-46"}
+
+
+def test_a_process_that_rolls_back_while_a_rare_curve_goes_on_is_two_attempts(story):
+    story.curves = {"loss": every(1), "val": every(20)}
+    story.launch(1, 30, pid=7)
+    story.launch(21, 40, pid=7, file=1)
+    assert story.repair() == {".": "a1-20 b21-40"}
+
+
+def test_the_files_of_one_process_are_one_attempt_though_most_counters_start_over(story):
+    story.curves = tags("flat") | tags("flat/a", "flat/b", "flat/c", axis=unsaved)
+    story.launch(1, 10, pid=7)
+    story.launch(11, 20, pid=7, file=1)
+    assert story.repair("flat") == {".": "a1-10 b11-20"}
+
+
+def test_a_process_whose_curves_go_back_to_before_its_resume_has_started_over(story):
+    story.launch(1, 10, tags("loss", "a", "b", "c"))
+    story.launch(11, 20, tags("loss", "a", "b", "c"), pid=7)
+    story.launch(21, 30, tags("loss") | tags("a", "b", "c", axis=unsaved), pid=7, file=1, age=0)
+    assert story.repair() == {".": "c21-30", "attempt-1": "a1-10 b11-20"}
+
+
+def test_a_process_that_starts_over_in_a_new_file_is_two_attempts(story):
+    story.launch(1, 30, pid=7)
+    story.launch(1, 40, pid=7, file=1)
+    assert story.repair() == {".": "b1-40", "attempt-1": "a1-30"}

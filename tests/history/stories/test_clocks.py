@@ -1,0 +1,112 @@
+"""Hosts whose clocks are wrong."""
+
+import pytest
+from support.stories import every, seconds, tags, unsaved
+
+HOURS = 3600
+
+
+@pytest.mark.parametrize("odd", [{"time": seconds}, {"speed": unsaved}, {}])
+def test_the_order_is_read_from_a_curve_that_counts_steps(story, odd):
+    story.curves = odd | {"loss": every(2)}
+    story.launch(1, 210, host="x")
+    story.launch(201, 300, host="y", skew=-8 * HOURS)
+    assert story.repair() == {".": "a2-200 b202-300"}
+
+
+def test_side_processes_on_other_hosts_do_not_confuse_the_order(story):
+    story.launch(1, 210, host="x")
+    story.launch(201, 300, host="y", skew=-8 * HOURS)
+    story.launch(1, 3, tags("eval"), host="z")
+    assert story.repair() == {".": "a1-200 b201-300"}
+
+
+def test_a_host_that_only_logs_config_has_no_place_in_the_order(story):
+    story.open(host="x").log("config", 0)
+    story.open(host="y").log("config", 0)
+    assert story.repair("config") == {".": "a0 b0"}
+
+
+def test_a_rerun_on_another_host_is_no_sign_of_a_wrong_clock(story):
+    story.launch(1, 40, host="y")
+    story.launch(1, 30, host="x")
+    assert story.repair() == {".": "b1-30", "attempt-1": "a1-40"}
+
+
+def test_names_that_do_not_fit_the_steps_do_not_outrank_the_times(story):
+    first = story.launch(1, 30, host="x")
+    story.launch(21, 40, host="y")
+    first.path.rename(first.path.with_name("events.out.tfevents.1800000000.x"))
+    assert story.repair() == {".": "a1-20 b21-40"}
+
+
+def test_names_that_fit_the_steps_outrank_the_times(story):
+    story.launch(1, 30, host="x")
+    second = story.launch(31, 40, host="y", skew=-72 * HOURS)
+    second.path.rename(second.path.with_name("events.out.tfevents.1800000000.y"))
+    assert story.repair() == {".": "a1-30 b31-40"}
+
+
+def test_a_launch_that_fills_a_gap_in_both_time_and_steps_is_moved_there(story):
+    story.launch(1, 50, host="x")
+    story.launch(41, 70, host="y", skew=8 * HOURS)
+    story.launch(66, 90, host="x")
+    assert story.repair() == {".": "a1-40 b41-65 c66-90"}
+
+
+def test_a_gap_that_an_unflushed_log_explains_moves_no_neighbouring_host(story):
+    story.launch(1, 50, host="x")
+    story.launch(66, 90, host="x", wait=200)
+    story.launch(41, 70, host="y")
+    assert story.repair()["."] == "a1-40 c41-70"
+
+
+def test_a_gap_that_an_unflushed_log_explains_moves_no_host_to_the_front(story):
+    story.launch(1, 50, host="x")
+    story.launch(66, 90, host="x", wait=60)
+    story.launch(1, 70, host="y", wait=HOURS)
+    assert story.repair()["."] == "c1-70"
+
+
+def test_a_sound_order_is_kept_though_another_would_do(story):
+    story.launch(1, 50, host="x")
+    story.launch(41, 60, host="x", wait=HOURS)
+    story.launch(1, 30, host="y", wait=HOURS)
+    assert story.repair()["attempt-1"] == "a1-40 b41-60"
+
+
+def test_a_missing_log_casts_no_doubt_on_the_clocks(story):
+    story.launch(1, 50, host="x")
+    story.launch(41, 60, host="y")
+    story.launch(901, 950, host="z")
+    assert story.repair() == {".": "a1-40 b41-60 c901-950"}
+
+
+def test_two_wrong_clocks_leave_the_order_in_doubt(story):
+    story.launch(1, 210, host="x", skew=8 * HOURS)
+    story.launch(201, 410, host="y")
+    story.launch(401, 610, host="z", skew=-8 * HOURS)
+    assert story.repair()["."] == "a1-200 b201-400 c401-610"
+    assert all(cut.moved_to for cut in story.cuts)
+
+
+def test_a_wrong_clock_beside_a_missing_log_leaves_the_order_in_doubt(story):
+    story.launch(1, 210, host="x", skew=8 * HOURS)
+    story.launch(201, 410, host="y")
+    story.launch(901, 950, host="y")
+    assert story.repair() == {".": "a1-200 b201-410 c901-950", "branch-1": "a201-210"}
+
+
+def test_a_process_that_waits_for_its_turn_is_placed_by_its_first_value(story):
+    story.launch(1, 30)
+    waiting = story.open()
+    story.launch(31, 60)
+    waiting.train(61, 90)
+    assert list(story.repair()) == ["."]
+    assert story.cuts == []
+
+
+def test_a_file_whose_first_time_is_rounded_down_did_not_run_beside_the_last(story):
+    story.launch(1, 30)
+    story.launch(21, 40, wait=-(story.time % 1))
+    assert story.repair() == {".": "a1-20 b21-40"}

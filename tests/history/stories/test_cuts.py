@@ -1,0 +1,152 @@
+"""Exactly which values a cut takes, and the reason that it gives."""
+
+import pytest
+from support.stories import epochs, every, scaled, tags, unsaved
+
+
+@pytest.mark.parametrize(
+    ("axis", "kept"), [(scaled(2), "a2-40 b42-80"), (scaled(1, 5), "a6-25 b26-45")]
+)
+def test_a_quicker_axis_keeps_the_value_of_the_checkpoints_step(story, axis, kept):
+    story.curves = tags("loss", "lr") | {"seen": axis}
+    story.launch(1, 30)
+    story.launch(21, 40)
+    assert story.repair("seen") == {".": kept}
+
+
+@pytest.mark.parametrize("order", [("speed", "loss", "lr"), ("loss", "lr", "speed")])
+def test_a_counter_is_cut_with_the_step_that_it_was_logged_at(story, order):
+    story.curves = tags(*order) | {"speed": unsaved}
+    story.launch(1, 20)
+    story.launch(21, 60)
+    story.launch(51, 55)
+    assert story.repair("speed") == {".": "a1-20 b1-30 c1-5", "branch-1": "b31-40"}
+
+
+def test_a_tag_that_is_not_logged_again_keeps_what_may_be_the_checkpoints_value(story):
+    story.launch(1, 30, tags("loss", "lr", "debug"))
+    story.launch(21, 25, tags("loss", "lr"))
+    assert story.repair("debug") == {".": "a1-20", "branch-1": "a21-30"}
+    assert story.repair("debug", rerun="drop") == {".": "a1-21"}
+    story.launch(21, 40, tags("loss", "lr"))
+    assert story.repair("debug") == {".": "a1-21"}
+
+
+def test_a_start_cuts_even_if_no_curve_goes_back(story):
+    story.launch(1, 38, {"loss": every(10), "weights": every(1)})
+    story.launch(31, 60, {"loss": every(10)}, purge=31)
+    assert story.repair("weights") == {".": "a1-30"}
+
+
+def test_a_validation_of_the_restored_model_orphans_nothing(story):
+    story.curves = {"loss": every(1), "val": every(10)}
+    story.launch(1, 35)
+    story.open().log("val", 30).train(31, 50)
+    assert story.repair("val") == {".": "a10-30 b30-50"}
+
+
+def test_on_an_axis_of_epochs_the_restored_model_is_known_by_its_value(story):
+    story.curves = {"loss": every(1), "flat/val": epochs(10)}
+    story.launch(1, 30)
+    story.open().log("flat/val", 3).train(31, 50)
+    assert story.repair("flat/val") == {".": "a1-3 b3-5"}
+
+
+@pytest.mark.parametrize(("tag", "last"), [("val", 66), ("flat/val", 71)])
+def test_an_epoch_that_was_trained_again_is_an_orphan(story, tag, last):
+    story.curves = tags("loss", "lr", axis=every(10)) | {tag: epochs(13)}
+    story.launch(1, last)
+    story.launch(61, 100, age=61)
+    assert story.repair(tag) == {".": "a1-4 b5-7"}
+
+
+def test_a_tag_that_goes_back_further_than_the_job_keeps_its_values(story):
+    story.launch(1, 30, tags("loss", "lr") | {"buffer": scaled(10)})
+    story.launch(21, 40, tags("loss", "lr") | {"buffer": scaled(10, -160)})
+    assert story.treat({}, "buffer") == {".": "a10-210 b50-240"}
+
+
+def test_a_dead_end_leaves_its_config_in_the_run(story):
+    story.launch(1, 200)
+    story.open().log("config", 0).train(21, 30)
+    story.launch(201, 220)
+    assert story.repair("config") == {".": "b0"}
+    assert [(cut.evidence, cut.step) for cut in story.cuts] == [("dead-end", 21)]
+
+
+def test_a_tail_reaches_over_all_files_of_its_process(story):
+    story.launch(1, 25, pid=7)
+    story.launch(26, 28, pid=7, file=1)
+    story.launch(29, 32, pid=7, file=2)
+    story.launch(21, 40)
+    assert story.repair() == {".": "a1-20 d21-40"}
+
+
+@pytest.mark.parametrize(
+    ("gpu", "kept"), [(every(5), "a5-20 b5-20 c25-40"), (unsaved, "a1-21 b1-30 c1-20")]
+)
+def test_a_rank_without_the_main_curve_is_cut_only_where_its_steps_tell(story, gpu, kept):
+    story.curves = tags("loss", "lr", "norm") | {"gpu": gpu}
+    story.launch(1, 30)
+    story.launch(1, 30, {"gpu": gpu}, wait=-97)
+    story.launch(21, 40)
+    assert story.repair() == {".": "a1-20 c21-40"}
+    assert story.curve("gpu") == {".": kept}
+
+
+@pytest.mark.parametrize(
+    ("purge", "reason"),
+    [
+        (None, "'loss' went back to step 21 in a later attempt, after reaching step 30"),
+        (21, "a START says that the job resumed at step 21, after reaching step 30"),
+    ],
+)
+def test_each_cut_names_its_own_resume(story, purge, reason):
+    story.launch(1, 30)
+    story.launch(21, 50, purge=purge)
+    story.launch(41, 60)
+    story.repair()
+    assert story.cuts[0].reason == reason
+
+
+def test_a_start_that_names_the_wrong_step_is_not_given_as_the_reason(story):
+    story.launch(1, 50)
+    story.launch(41, 60, purge=10)
+    assert story.repair() == {".": "a1-40 b41-60"}
+    assert [(cut.evidence, cut.step) for cut in story.cuts] == [("resume", 41)]
+
+
+def test_a_cut_is_explained_even_if_the_main_curve_does_not_go_back(story):
+    story.curves = tags("loss", "lr", axis=every(10)) | {"weights": every(1)}
+    story.launch(1, 38)
+    story.launch(31, 60)
+    assert story.repair("weights") == {".": "a1-30 b31-60"}
+    assert story.cuts[0].reason.startswith("the job resumed before step 40")
+
+
+def test_a_start_shows_the_checkpoint_only_for_the_curves_on_its_axis(story):
+    story.curves = tags("loss", "lr", axis=scaled(8)) | {"val": every(5)}
+    story.launch(1, 30)
+    story.launch(21, 40, purge=21)
+    assert story.repair() == {".": "a8-160 b168-320"}
+
+
+def test_many_rare_curves_do_not_place_the_checkpoint(story):
+    story.curves = {"loss": every(1)} | tags("a", "b", "c", axis=epochs(10))
+    story.launch(1, 35)
+    story.launch(26, 50)
+    assert story.repair() == {".": "a1-25 b26-50"}
+
+
+def test_the_finest_curve_of_an_axis_places_the_checkpoint(story):
+    story.curves = {"loss": every(1), "val": every(2)}
+    story.launch(1, 30)
+    story.open().log("val", 20).train(21, 40)
+    assert story.repair() == {".": "a1-20 b21-40"}
+    assert story.curve("val") == {".": "a2-20 b20-40"}
+
+
+def test_steps_place_the_checkpoint_when_the_batch_size_has_changed(story):
+    story.launch(1, 30, {"loss": every(1)} | tags("a", "b", axis=scaled(8)))
+    story.launch(21, 60, {"loss": every(1)} | tags("a", "b", axis=scaled(4)))
+    assert story.treat({}) == {".": "a1-20 b21-60"}
