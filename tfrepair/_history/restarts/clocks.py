@@ -98,7 +98,8 @@ class _Order:
 
     def others(self) -> Iterator[_Move]:
         """The orders that one wrong clock would explain."""
-        for host in {attempt.host for attempt in self.attempts}:
+        hosts = {attempt.host for attempt in self.attempts}
+        for host in hosts if len(hosts) > 1 else ():
             own = [attempt for attempt in self.attempts if attempt.host == host]
             rest = [attempt for attempt in self.attempts if attempt.host != host]
             distance = min(max(a.opened - own[-1].closed, own[0].opened - a.closed) for a in rest)
