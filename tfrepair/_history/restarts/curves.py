@@ -22,6 +22,7 @@ def interval_of(curve: Tally) -> int:
         return curve.max_gap
     # The two extremes are left out: a first point off the beat, a hole that damage left.
     usual = (curve.last - curve.first - curve.min_gap - curve.max_gap) / (gaps - 2)
+    usual = max(usual, float(curve.min_gap))  # a dip counts as a gap, but adds no steps
     regular = usual <= 1.25 * curve.min_gap or usual >= 0.9 * curve.max_gap
     return round(usual) if regular or (gaps >= 10 and usual.is_integer()) else curve.max_gap
 
