@@ -87,17 +87,13 @@ class _Sweep:
             return []
         spans = [span for segment in segments for span in segment.spans]
         found: list[Point] = []
-        passed = 0
         for rewind in self.reader.rewinds(spans, [tag]):
-            if rewind.position < passed:
-                continue
             later = list(islice(self.reader.points(spans, tag, rewind.position), RECENT + 1))
             back_up = (at for at, point in enumerate(later) if point.step >= rewind.before.step)
             dip = later[: next(back_up, None)]
             if len(dip) > RECENT or len({point.step for point in dip}) > 1:
                 return []
             found += dip
-            passed = rewind.position + len(dip)
         return found
 
     def _is_counter_or_shared(self, tag: bytes, total: Tally, segments: list[Segment]) -> bool:

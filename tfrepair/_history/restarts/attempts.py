@@ -86,11 +86,7 @@ class Attempt:
     def goes_on_with(self, earlier: "Attempt") -> bool:
         """Whether one process opened both. Containers reuse pids, but begin the counter again."""
         first, second = earlier.ranks[0][-1].writer, self.first_segment.writer
-        return (
-            bool(first.process)
-            and first.process == second.process
-            and first.counter < second.counter
-        )
+        return first.process == second.process and first.counter < second.counter
 
     def ran_while(self, earlier: "Attempt") -> bool:
         return overlap_in_time(earlier.closed, self.first_segment)
@@ -143,7 +139,7 @@ def _join_files(
         curves, writer = intervals.curves_in(segment.tallies), segment.writer
         earlier, so_far = latest.get(writer.process, ([], {}))
         # Containers reuse pids, but a new process begins its counter again.
-        same_process = writer.process and earlier and earlier[-1].writer.counter < writer.counter
+        same_process = earlier and earlier[-1].writer.counter < writer.counter
         verdict = treatments.get(segment.file.name)
         if (
             same_process
