@@ -6,7 +6,7 @@ the first launch, and whose steps 21 to 40 come from the second.
 
 import json
 import math
-from itertools import groupby
+from itertools import accumulate, groupby
 from string import ascii_lowercase
 from types import SimpleNamespace
 
@@ -30,6 +30,16 @@ def epochs(length):
 def scaled(factor, plus=0):
     """An axis of its own, such as the samples seen."""
     return lambda at: factor * at.step + plus
+
+
+def uneven(*gaps):
+    """A tag whose steps advance by these gaps in turn, as episodes end."""
+    ends = {end % sum(gaps) for end in accumulate(gaps)}
+    return lambda at: at.step if at.step % sum(gaps) in ends else None
+
+
+def batch(length):
+    return lambda at: (at.step - 1) % length + 1
 
 
 def tags(*names, axis=None):

@@ -70,6 +70,7 @@ def test_an_evaluator_that_follows_a_rollback_orphans_its_own_results(story):
     story.launch(31, 70)
     again = story.launch(31, 70, EVAL, pace=0.01)
     assert story.repair("eval") == {".": "b10-30 d40-70"}
+    assert story.cuts[-1].points == {"eval": 2}
     assert story.treat({again: "side"}, "eval") == {".": "b10-50 d40-70"}
 
 
@@ -96,3 +97,16 @@ def test_a_dead_end_orphans_no_evaluation(story):
     story.launch(201, 220)
     story.launch(191, 220, EVAL, pace=0.01)
     assert story.repair("eval") == {".": "c10-200 e200-220"}
+
+
+def test_a_cut_reaches_the_child_of_an_earlier_process_with_the_same_pid(story):
+    with_child(story, 1, 30, pid=1)
+    story.launch(21, 40, pid=1, purge=21)
+    assert story.repair() == {".": "a1-20 c21-40", "val": "b1-20"}
+
+
+def test_a_child_that_a_cut_does_not_touch_uses_up_no_branch(story):
+    with_child(story, 1, 30, pid=7, interval=20)
+    with_child(story, 21, 25, pid=8, interval=5)
+    story.launch(24, 24)
+    assert story.repair()["val/branch-1"] == "d25"

@@ -110,3 +110,55 @@ def test_a_file_whose_first_time_is_rounded_down_did_not_run_beside_the_last(sto
     story.launch(1, 30)
     story.launch(21, 40, wait=-(story.time % 1))
     assert story.repair() == {".": "a1-20 b21-40"}
+
+
+def test_a_curve_that_only_one_host_logs_shows_no_order_of_hosts(story):
+    story.launch(101, 130, host="x")
+    story.launch(901, 930, host="x")
+    story.launch(1, 3, tags("eval"), host="y")
+    assert story.repair() == {".": "a101-130 b901-930"}
+
+
+def test_a_better_order_is_sure_though_a_worse_one_would_also_help(story):
+    story.launch(1, 30)
+    story.launch(31, 50, host="x", skew=-HOURS)
+    story.launch(46, 85)
+    assert story.repair() == {".": "a1-30 b31-45 c46-85"}
+
+
+def test_a_host_is_not_moved_into_a_gap_if_that_explains_nothing(story):
+    story.launch(1, 50, host="x")
+    story.launch(901, 950, host="x", wait=HOURS)
+    story.launch(1, 30, host="y", wait=HOURS)
+    assert story.repair() == {".": "c1-30", "attempt-1": "a1-50 b901-950"}
+
+
+def test_a_launch_that_fits_two_gaps_is_in_doubt(story):
+    story.launch(1, 210, host="x")
+    story.launch(1, 210, host="x", wait=HOURS)
+    story.launch(201, 220, host="y", skew=-8 * HOURS)
+    story.repair()
+    assert story.says("a host's clock is wrong")
+
+
+def test_files_in_the_order_of_their_names_can_still_have_a_wrong_clock(story):
+    story.launch(1, 50, host="x")
+    story.launch(51, 90, host="y", skew=-100)
+    story.repair()
+    assert story.verdicts == "first resume?"
+
+
+def test_a_curve_that_only_counts_seconds_moves_no_host(story):
+    story.curves = {"loss": seconds}
+    story.launch(1, 10, host="x", pace=200)
+    story.launch(1, 100, host="y")
+    story.repair()
+    assert story.verdicts == "first rerun"
+
+
+def test_a_launch_that_two_hosts_clocks_would_each_explain_is_in_doubt(story):
+    story.launch(1, 10, host="z")
+    story.launch(10, 39, wait=-60)
+    story.launch(50, 52, wait=1, host="y", skew=100)
+    story.treat({})
+    assert story.verdicts == "first resume? resume?"

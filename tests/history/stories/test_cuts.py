@@ -1,5 +1,7 @@
 """Exactly which values a cut takes, and the reason that it gives."""
 
+from itertools import pairwise
+
 import pytest
 from support.stories import epochs, every, scaled, tags, unsaved
 
@@ -74,14 +76,6 @@ def test_a_dead_end_leaves_its_config_in_the_run(story):
     assert [(cut.evidence, cut.step) for cut in story.cuts] == [("dead-end", 21)]
 
 
-def test_a_tail_reaches_over_all_files_of_its_process(story):
-    story.launch(1, 25, pid=7)
-    story.launch(26, 28, pid=7, file=1)
-    story.launch(29, 32, pid=7, file=2)
-    story.launch(21, 40)
-    assert story.repair() == {".": "a1-20 d21-40"}
-
-
 @pytest.mark.parametrize(
     ("gpu", "kept"), [(every(5), "a5-20 b5-20 c25-40"), (unsaved, "a1-21 b1-30 c1-20")]
 )
@@ -150,3 +144,38 @@ def test_steps_place_the_checkpoint_when_the_batch_size_has_changed(story):
     story.launch(1, 30, {"loss": every(1)} | tags("a", "b", axis=scaled(8)))
     story.launch(21, 60, {"loss": every(1)} | tags("a", "b", axis=scaled(4)))
     assert story.treat({}) == {".": "a1-20 b21-60"}
+
+
+def test_a_start_one_past_the_first_value_does_not_keep_a_step_twice(story):
+    story.launch(1, 30)
+    story.launch(21, 40, purge=22)
+    assert story.repair() == {".": "a1-20 b21-40"}
+
+
+@pytest.mark.parametrize("ends", [(20, 30), (25, 28, 32)])
+def test_a_tail_reaches_over_all_files_of_its_process(story, ends):
+    for file, (done, last) in enumerate(pairwise((0, *ends))):
+        story.launch(done + 1, last, tags("loss", "lr", "debug"), pid=7, file=file)
+    story.launch(21, 40, tags("loss", "lr"), purge=21)
+    assert story.repair("debug") == {".": "a1-20"}
+
+
+def test_an_equal_value_that_comes_after_training_is_not_the_restored_models(story):
+    story.launch(1, 66, tags("loss", "lr", axis=every(10)) | {"flat": epochs(13)})
+    story.launch(61, 100, tags("loss", "lr", axis=every(10)) | {"flat": epochs(15)})
+    assert story.repair("flat") == {".": "a1-4 b5-6"}
+
+
+def test_a_curve_that_only_a_later_attempt_logs_again_is_cut_too(story):
+    story.curves = tags("loss", "lr", axis=every(10)) | {"val": epochs(13)}
+    story.launch(1, 66)
+    story.launch(61, 70, tags("loss", "lr", axis=every(10)))
+    story.open().log("val", 5).train(71, 100)
+    assert story.repair("val") == {".": "a1-4 c5-7"}
+
+
+def test_the_restored_model_is_known_though_the_old_attempt_lacks_one_main_curve(story):
+    story.curves = {"loss": every(1), "flat/val": epochs(10)}
+    story.launch(1, 30)
+    launch = story.open().log("flat/val", 3).train(31, 50, {"flat/val": epochs(10)})
+    assert story.treat({launch: "resume:30"}, "flat/val") == {".": "a1-3 b3-5"}

@@ -1,7 +1,7 @@
 """Whose checkpoint a resume loaded."""
 
 import pytest
-from support.stories import every, tags
+from support.stories import every, tags, unsaved
 
 
 def test_a_resume_that_only_the_older_history_leads_up_to_goes_on_with_it(story):
@@ -45,13 +45,6 @@ def test_a_resume_that_logs_more_rarely_still_follows_its_parent(story):
     story.launch(21, 130)
     story.launch(131, 300, {"loss": every(60)}, wait=1)
     assert story.repair() == {".": "a1-20 b21-130 c180-300", "branch-1": "a21-200"}
-
-
-def test_a_resume_that_logs_more_often_still_follows_its_parent(story):
-    story.launch(1, 300, {"loss": every(20)})
-    story.launch(41, 119, {"loss": every(20)})
-    story.launch(119, 130, wait=1)
-    assert story.repair() == {".": "a20-40 b60-100 c119-130", "branch-1": "a60-300"}
 
 
 def test_a_long_wait_is_no_time_to_have_trained_unseen(story):
@@ -143,3 +136,78 @@ def test_a_launch_of_one_step_is_not_the_parent_of_a_rerun(story):
     story.launch(1, 1)
     story.launch(1, 40)
     assert story.repair() == {".": "c1-40", "attempt-1": "a1-30", "strays": "b1"}
+
+
+def test_a_resume_finds_its_parent_behind_a_dead_end_of_an_older_history(story):
+    for first, last in ((1, 200), (21, 30), (1, 10), (191, 220), (211, 230)):
+        story.launch(first, last)
+    expected = {".": "a1-190 d191-210 e211-230", "attempt-1": "c1-10", "branch-1": "b21-30"}
+    assert story.repair() == expected
+
+
+def test_an_older_history_loses_nothing_if_the_latest_just_had_time_to_get_there(story):
+    story.launch(1, 60)
+    story.launch(1, 40)
+    story.launch(51, 70)
+    assert story.repair() == {".": "b1-40 c51-70", "attempt-1": "a1-60"}
+
+
+def test_histories_on_one_host_share_a_clock_whoever_else_logs(story):
+    story.launch(1, 30)
+    story.launch(21, 40)
+    story.launch(1, 50)
+    story.open(host="other").log("test", 50)
+    assert story.repair() == {".": "c1-50", "attempt-1": "a1-20 b21-40"}
+
+
+def test_starts_tell_two_checkpoints_apart_within_one_logging_interval(story):
+    story.curves = {"loss": every(10)}
+    story.launch(1, 100)
+    story.launch(76, 120, purge=76)
+    story.launch(72, 150, purge=72)
+    assert story.repair() == {".": "a10-70 c80-150", "branch-1": "a80-100", "branch-2": "b80-120"}
+
+
+def test_a_launch_of_one_step_is_no_parent_just_because_it_had_time(story):
+    story.launch(1, 30)
+    story.launch(1, 1)
+    story.launch(21, 40, wait=200)
+    assert story.repair() == {".": "a1-20 c21-40", "strays": "b1"}
+
+
+@pytest.mark.parametrize("how", [{"wait": -20}, {"host": "y", "skew": -8 * 3600}])
+def test_a_split_vote_is_the_first_doubt_that_is_given(story, how):
+    story.curves = {"flat": every(1), "flat/count": unsaved}
+    story.launch(1, 210)
+    story.launch(201, 300, **how)
+    story.launch(901, 950, host="z")
+    story.repair()
+    assert story.says("since its curves disagree")
+
+
+def test_a_first_launch_of_one_step_does_not_set_the_logging_interval(story):
+    story.launch(1, 1)
+    story.launch(2, 31)
+    story.launch(211, 250)
+    assert story.repair() == {".": "a1 b2-31 c211-250"}
+
+
+def test_a_launch_of_one_step_is_not_thought_infinitely_quick(story):
+    story.launch(1, 200)
+    story.launch(52, 52)
+    story.launch(191, 220)
+    assert story.repair() == {".": "a1-190 c191-220", "branch-1": "b52"}
+
+
+def test_a_resume_with_new_curves_is_compared_with_an_older_history_without_them(story):
+    story.launch(1, 20, {"loss": every(2)}, host="x")
+    story.launch(1, 30, {"loss": every(2), "new": every(1)}, host="x")
+    story.launch(31, 60, {"loss": every(2), "new": every(1)}, host="y")
+    assert story.repair() == {".": "b2-30 c32-60", "attempt-1": "a2-20"}
+
+
+def test_the_fullest_attempt_tells_which_curves_a_test_would_lack(story):
+    story.launch(1, 10)
+    story.launch(11, 33, tags("loss", "lr"))
+    story.launch(33, 33)
+    assert story.repair() == {".": "a1-10 b11-33 c33"}

@@ -1,11 +1,7 @@
 """Steps that go back inside one file."""
 
 import pytest
-from support.stories import after, every, seconds, tags
-
-
-def batch(length, first=1):
-    return lambda at: (at.step - 1) % length + first
+from support.stories import after, batch, every, seconds, tags
 
 
 def test_a_rollback_after_a_loss_spike(story):
@@ -117,13 +113,6 @@ def test_what_looks_like_folds_is_one_history_if_a_curve_rises_through_it(story,
     assert list(story.repair()) == ["."]
 
 
-def test_a_curve_that_is_logged_only_as_each_pass_ends_joins_the_passes(story):
-    job = story.launch(1, 0)
-    for epoch in range(4):
-        job.train(1, 30).log("val", epoch)
-    assert list(story.repair()) == ["."]
-
-
 def test_a_curve_with_fewer_values_than_passes_does_not_join_them(story):
     job = story.launch(1, 0).log("memory", 0)
     for _ in range(4):
@@ -164,6 +153,7 @@ def test_a_curve_that_repeats_its_step_in_each_pass_does_not_join_them(story):
 def test_one_of_many_curves_that_goes_back_is_no_restart(story):
     story.launch(1, 50, tags("loss", "lr") | {"odd": lambda at: at.step - 10 * (at.step > 30)})
     assert story.repair("odd") == {".": "a1-30 a21-40"}
+    assert story.verdicts == ""
 
 
 @pytest.mark.parametrize(("step", "wait"), [(35, 0), (60, 30)])
@@ -245,3 +235,78 @@ def test_one_fresh_start_parts_passes_only_if_they_are_few_and_uneven(story, len
     for n, length in enumerate(lengths[1:], 1):
         job.again(1, length, age=60 * n)
     assert len(story.repair()) == runs
+
+
+def test_an_epoch_that_is_run_again_does_not_join_the_passes_by_repeating(story):
+    job = story.launch(1, 30).log("epoch", 0).again(1, 30).log("epoch", 0)
+    job.again(1, 30).log("epoch", 0).again(1, 30).log("epoch", 0).log("epoch", 1).log("epoch", 2)
+    assert len(story.repair()) == 4
+
+
+def test_a_cell_that_is_run_again_at_a_step_a_second_is_a_rerun(story):
+    story.launch(11, 20, age=0).again(1, 3)
+    assert story.repair() == {".": "b1-3", "attempt-1": "a11-20"}
+
+
+def test_a_rollback_of_two_values_that_logs_its_last_twice_is_no_stray(story):
+    story.curves = {"loss": every(10)}
+    story.launch(1, 60).again(41, 70).log("loss", 70)
+    assert story.repair() == {".": "a10-40 b50-70 b70"}
+
+
+def test_one_value_twice_is_nothing_to_judge(story):
+    story.launch(39, 39).log("loss", 39)
+    assert story.repair() == {".": "a39 a39"}
+
+
+def test_a_step_that_is_logged_late_again_and_again_is_no_restart(story):
+    job = story.launch(1, 10)
+    for epoch in range(1, 5):
+        job.log("loss", 10 * epoch, wait=30).train(10 * epoch + 1, 10 * epoch + 10)
+    job.log("val", 1).log("val", 1)
+    assert list(story.repair()) == ["."]
+    assert story.verdicts == ""
+
+
+def test_a_curve_that_is_logged_as_each_of_three_passes_ends_joins_them(story):
+    job = story.launch(1, 0)
+    for epoch in range(3):
+        job.train(1, 30).log("val", epoch)
+    assert list(story.repair()) == ["."]
+
+
+def test_a_last_pass_after_a_pause_is_parted_from_a_beat(story):
+    story.curves = {"flat": every(1)}
+    story.launch(1, 30)
+    story.launch(1, 10).again(1, 10).again(1, 10).again(1, 10, wait=900)
+    assert story.repair("flat")["."] == "e1-10"
+
+
+def test_a_rollback_cuts_a_curve_against_seconds_at_its_moment(story):
+    story.curves = {"loss": every(5), "time": seconds}
+    story.launch(1, 67).again(61, 100)
+    assert story.repair() == {".": "a5-60 b65-100", "branch-1": "a65"}
+
+
+def test_a_scalar_at_one_step_does_not_hide_the_passes_of_histograms(story):
+    story.launch(1, 30, tags("weights")).log("test", 30).again(1, 40, tags("weights"))
+    assert story.repair("weights") == {".": "b1-40", "attempt-1": "a1-30"}
+
+
+def test_hparams_do_not_hide_the_passes_of_histograms(story):
+    job = story.open().log("_hparams_/session", 0).train(1, 30, tags("weights"))
+    job.again(1, 40, tags("weights")).log("_hparams_/session", 40)
+    assert story.repair("weights") == {".": "b1-40", "attempt-1": "a1-30"}
+
+
+def test_each_fold_is_compared_with_the_one_before_it(story):
+    job = story.launch(1, 30, age=90)
+    for _ in range(4):
+        job.again(1, 30, wait=0)
+    assert len(story.repair()) == 5
+
+
+def test_a_stray_of_one_curve_does_not_move_the_place_of_a_rollback(story):
+    story.curves = {"loss": every(1), "lr": every(2)}
+    story.launch(1, 40).log("lr", 35).again(29, 50).log("lr", 50)
+    assert story.treat({})["."].endswith("b29-50")

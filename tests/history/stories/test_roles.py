@@ -137,7 +137,7 @@ def test_a_monitor_that_restarts_beside_the_training_is_no_rerun(story):
     story.launch(1, 90)
     story.launch(1, 20, tags("gpu"), wait=-200)
     story.launch(1, 20, tags("gpu"))
-    assert story.repair() == {".": "a1-90"}
+    assert story.repair("gpu") == {".": "b1-20 c1-20"}
 
 
 def test_the_training_is_judged_even_if_a_monitor_began_before_it(story):
@@ -180,8 +180,8 @@ def test_a_new_stage_is_no_rerun_because_of_one_earlier_value(story):
 def test_a_pipeline_that_is_run_again_is_one_rerun(story):
     for _ in range(2):
         story.launch(1, 30)
-        story.launch(1, 30, tags("tuned"))
-    assert story.repair("tuned") == {".": "d1-30", "attempt-1": "b1-30"}
+        story.launch(1, 40, tags("tuned"))
+    assert story.repair("tuned") == {".": "d1-40", "attempt-1": "b1-40"}
     assert story.curve("loss") == {".": "c1-30", "attempt-1": "a1-30"}
 
 

@@ -82,3 +82,14 @@ def test_one_value_of_the_training_is_no_curve_to_protect(story):
     story.launch(1, 60).log("val", 60)
     story.launch(1, 30, tags("val", "test", axis=every(10)), pace=0.01)
     assert story.treat({}, "val") == {".": "a60 b10-30"}
+
+
+def test_a_tag_that_dips_again_and_again_has_no_strays(story):
+    story.launch(1, 80, {"loss": every(1), "odd": lambda at: at.step * (at.step % 2)})
+    assert list(story.repair("odd")) == ["."]
+
+
+def test_a_stray_of_a_tag_that_is_new_at_a_resume_is_a_stray(story):
+    story.launch(1, 30)
+    story.launch(31, 60, TRAINING).log("val", 0)
+    assert story.repair("val") == {".": "b40-60", "strays": "b0"}

@@ -47,3 +47,16 @@ def test_columns_that_wait_for_an_episode_have_no_vote(story, key):
     story.rows(1, 30, tags("loss") | tags("a", "b", axis=after(2)), key)
     story.rows(1, 40, tags("loss") | tags("a", "b", axis=after(17)), key)
     assert story.imported() == {".": "b1-40", "attempt-1": "a1-30"}
+
+
+def test_a_cut_in_a_table_claims_no_start(story):
+    story.rows(1, 30)
+    story.rows(21, 40)
+    assert story.imported() == {".": "a1-20 b21-40"}
+    assert story.cuts[0].evidence == "resume"
+
+
+def test_steps_that_equal_the_row_numbers_are_not_seconds(story):
+    story.rows(3, 30, key="step")
+    story.rows(21, 40, key="step")
+    assert story.imported() == {".": "a3-20 b21-40"}

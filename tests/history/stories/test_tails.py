@@ -1,7 +1,7 @@
 """Which tails are dropped, and which are set aside."""
 
 import pytest
-from support.stories import epochs, every
+from support.stories import epochs, every, tags
 
 
 def test_a_tail_that_the_job_has_made_up_for_is_dropped(story):
@@ -242,3 +242,30 @@ def test_a_start_with_no_training_before_it_cuts_nothing(story):
     story.open().log("config", 0)
     story.open(purge=21)
     assert story.repair("config") == {".": "a0"}
+
+
+def test_a_start_followed_by_a_validation_is_not_taken_at_its_word(story):
+    story.launch(1, 30, {"loss": every(1), "val": every(10)})
+    story.open(purge=21).log("val", 0)
+    assert story.repair() == {".": "a1-30"}
+
+
+def test_a_round_step_twice_goes_with_the_branch_that_went_on_from_it(story):
+    story.launch(1, 50)
+    story.launch(51, 60)
+    story.launch(50, 70)
+    assert story.repair() == {".": "a1-49 c50-70", "branch-1": "a50 b51-60"}
+
+
+def test_a_later_resume_that_lacks_the_main_curve_casts_no_doubt(story):
+    story.launch(1, 20, tags("a", "loss", "lr"))
+    story.launch(16, 60, tags("a", "loss", "lr"))
+    story.launch(61, 70, tags("loss", "lr"))
+    assert story.repair() == {".": "a1-15 b16-60 c61-70"}
+
+
+def test_a_start_with_no_data_can_go_back_past_a_resume(story):
+    story.launch(1, 30)
+    story.launch(31, 40)
+    story.open(purge=21)
+    assert story.repair() == {".": "a1-20", "branch-1": "a21-30 b31-40"}

@@ -35,6 +35,7 @@ def test_side_holds_for_all_launches_that_were_appended_to_the_file(story):
     first.path.write_bytes(first.path.read_bytes() + second.path.read_bytes())
     second.path.unlink()
     assert story.treat({first: "side"}) == {".": "a1-30 b21-40"}
+    assert story.verdicts == "side side"
 
 
 def test_a_verdict_parts_the_files_of_one_process(story):
@@ -86,3 +87,29 @@ def test_a_test_that_is_named_a_side_process_is_not_woven_in(story):
     story.launch(1, 20).train(31, 40)
     test = story.launch(25, 25)
     assert story.treat({test: "side"}) == {".": "a1-40 b25"}
+
+
+def test_a_resume_from_before_the_log_began_sets_all_of_it_aside(story):
+    story.launch(41, 60)
+    assert story.treat({story.launch(6, 70): "resume:5"}) == {".": "b6-70", "branch-1": "a41-60"}
+
+
+def test_a_later_resume_passes_over_one_that_shares_no_curve_with_it(story):
+    story.launch(1, 30)
+    renamed = story.launch(21, 40, tags("new"))
+    story.launch(26, 26)
+    assert story.treat({renamed: "resume:20"}) == {".": "a1-25 c26", "branch-1": "a26-30"}
+    assert story.curve("new") == {"branch-2": "b21-40"}
+
+
+def test_a_resume_that_shares_no_curve_with_the_attempt_before_cuts_nothing_of_it(story):
+    story.launch(41, 60)
+    renamed = story.launch(61, 70, tags("new"))
+    launch = story.launch(6, 70)
+    assert story.treat({renamed: "resume:60", launch: "resume:5"}, "new") == {".": "b61-70"}
+
+
+def test_a_later_verdict_may_go_back_past_an_earlier_one(story):
+    story.launch(1, 30)
+    earlier, later = story.open(), story.open()
+    assert story.treat({earlier: "resume:20", later: "resume:10"})["."] == "a1-10"

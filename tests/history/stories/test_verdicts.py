@@ -228,3 +228,9 @@ def test_epochs_and_steps_are_cut_at_one_moment(story):
     story.launch(21, 50)
     assert story.repair("val") == {".": "a1-2 b3-5"}
     assert story.curve("weights") == {".": "a5-20 b25-50"}
+
+
+def test_of_two_jobs_in_one_folder_the_later_keeps_it_if_it_also_ends_last(story):
+    story.launch(1, 50, host="x")
+    story.launch(1, 100, host="y", wait=-60)
+    assert story.repair() == {".": "b1-100", "attempt-1": "a1-50"}

@@ -169,7 +169,7 @@ def test_a_process_that_rolls_back_while_a_rare_curve_goes_on_is_two_attempts(st
     assert story.repair() == {".": "a1-20 b21-40"}
 
 
-def test_the_files_of_one_process_are_one_attempt_though_most_counters_start_over(story):
+def test_one_rising_curve_joins_the_files_of_a_process(story):
     story.curves = tags("flat") | tags("flat/a", "flat/b", "flat/c", axis=unsaved)
     story.launch(1, 10, pid=7)
     story.launch(11, 20, pid=7, file=1)
@@ -187,3 +187,64 @@ def test_a_process_that_starts_over_in_a_new_file_is_two_attempts(story):
     story.launch(1, 30, pid=7)
     story.launch(1, 40, pid=7, file=1)
     assert story.repair() == {".": "b1-40", "attempt-1": "a1-30"}
+
+
+def test_a_test_of_a_training_with_several_files_is_not_woven_in(story):
+    story.curves = {"loss": every(1), "epoch": every(10)}
+    story.launch(1, 60, pid=7)
+    story.launch(61, 90, pid=7, file=1)
+    story.open().log("epoch", 45, wait=1).log("test", 45)
+    assert story.repair("epoch") == {".": "a10-60 b70-90", "strays": "c45"}
+
+
+def test_a_test_is_not_woven_into_a_file_that_was_cut(story):
+    story.curves = {"loss": every(1), "epoch": every(10)}
+    story.launch(1, 90)
+    story.open().log("epoch", 45, wait=1).log("test", 45)
+    story.launch(71, 100)
+    assert story.repair("epoch") == {".": "a10-70 c80-100", "strays": "b45"}
+    assert "warning taking-turns" not in story.findings
+
+
+def test_a_test_that_runs_beside_the_training_is_no_worker(story):
+    story.curves = {"loss": every(10)}
+    story.launch(1, 60)
+    story.open(wait=-76).log("loss", 35, wait=1).log("test", 35)
+    story.repair()
+    assert story.verdicts == "first side"
+
+
+def test_a_resume_beside_an_even_curve_is_not_taking_turns(story):
+    story.curves = {"loss": every(2)}
+    story.launch(1, 20)
+    story.launch(16, 25, wait=-20)
+    assert story.repair() == {".": "a2-14 b16-24", "branch-1": "a16-20"}
+
+
+def test_a_test_is_not_woven_in_if_another_of_its_tags_would_go_back(story):
+    story.curves = {"loss": every(1), "epoch": every(10), "val": every(10)}
+    story.launch(1, 90)
+    story.open().log("epoch", 45, wait=1).log("val", 0).log("test", 45)
+    assert story.repair("epoch") == {".": "a10-90", "strays": "b45"}
+
+
+def test_values_are_read_from_the_rank_that_logged_them(story):
+    story.launch(1, 60, tags("flat", axis=unsaved))
+    story.launch(1, 60, {"flat": unsaved, "loss": every(1)}, wait=-186)
+    story.launch(51, 80, {"flat": unsaved, "loss": every(1)})
+    story.repair()
+    assert story.verdicts == "first resume"
+
+
+def test_a_test_with_several_files_is_not_woven_in(story):
+    story.launch(1, 90, {"loss": every(1), "epoch": every(10)})
+    story.open().log("epoch", 45, wait=1).log("test", 45).log("note", 0, wait=9)
+    story.open(wait=-9.5).log("epoch", 45, wait=1)
+    assert story.treat({}, "epoch") == {".": "a10-90", "strays": "b45 c45"}
+
+
+def test_a_rank_whose_curve_begins_elsewhere_does_not_show_how_far_the_launch_got(story):
+    story.launch(1, 30, tags("loss", "lr"))
+    story.launch(1, 30, {"loss": scaled(1, 50), "lr": every(1)}, wait=-97)
+    story.launch(21, 40, tags("loss", "lr"))
+    assert story.treat({}, "lr") == {".": "a1-20 b1-20 c21-40"}
