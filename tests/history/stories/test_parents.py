@@ -1,7 +1,7 @@
 """Whose checkpoint a resume loaded."""
 
 import pytest
-from support.stories import every, tags, unsaved
+from support.stories import batch, every, tags, unsaved
 
 
 def test_a_resume_that_only_the_older_history_leads_up_to_goes_on_with_it(story):
@@ -211,3 +211,12 @@ def test_the_fullest_attempt_tells_which_curves_a_test_would_lack(story):
     story.launch(11, 33, tags("loss", "lr"))
     story.launch(33, 33)
     assert story.repair() == {".": "a1-10 b11-33 c33"}
+
+
+def test_a_split_vote_is_given_as_the_doubt_before_a_launch_that_was_not_followed(story):
+    story.curves = {"flat": every(1), "flat/count": unsaved}
+    story.launch(1, 30)
+    story.launch(1, 20, tags("flat", "flat/count", axis=batch(4)))
+    story.launch(21, 40)
+    story.treat({})
+    assert story.says("since its curves disagree")

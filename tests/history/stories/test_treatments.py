@@ -113,3 +113,9 @@ def test_a_later_verdict_may_go_back_past_an_earlier_one(story):
     story.launch(1, 30)
     earlier, later = story.open(), story.open()
     assert story.treat({earlier: "resume:20", later: "resume:10"})["."] == "a1-10"
+
+
+def test_files_that_no_verdict_names_are_judged_as_ever(story):
+    story.launch(1, 50).again(41, 80)
+    expected = {".": "c71-90", "attempt-1": "a1-40 b41-80"}
+    assert story.treat({story.launch(71, 90): "rerun"}) == expected

@@ -285,3 +285,17 @@ def test_a_tag_that_dips_more_than_a_few_times_is_no_curve(story):
     story.launch(51, 90)
     assert story.treat({}) == {".": "a1-50 b51-90"}
     assert story.report.runs[0].verdicts[1].carry_on == 1
+
+
+def test_a_hole_does_not_lengthen_the_logging_interval(story):
+    story.curves = {"loss": every(5)}
+    story.launch(1, 20).train(46, 60)
+    story.launch(16, 70)
+    assert story.repair() == {".": "a5-15 b20-70", "branch-1": "a20-60"}
+
+
+def test_a_hole_and_a_first_value_off_the_beat_leave_a_long_curve_its_interval(story):
+    story.curves = {"loss": every(5)}
+    story.open().log("loss", 4).train(5, 50).train(96, 110)
+    story.launch(41, 120)
+    assert story.repair() == {".": "a4-40 b45-120", "branch-1": "a45-110"}

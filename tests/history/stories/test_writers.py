@@ -248,3 +248,9 @@ def test_a_rank_whose_curve_begins_elsewhere_does_not_show_how_far_the_launch_go
     story.launch(1, 30, {"loss": scaled(1, 50), "lr": every(1)}, wait=-97)
     story.launch(21, 40, tags("loss", "lr"))
     assert story.treat({}, "lr") == {".": "a1-20 b1-20 c21-40"}
+
+
+def test_a_test_is_not_woven_into_a_curve_with_a_stray(story):
+    story.launch(1, 90, {"loss": every(1), "epoch": every(10)}).log("epoch", 20)
+    story.open().log("epoch", 15, wait=1).log("test", 15)
+    assert story.treat({}, "epoch")["."].startswith("a10-90")
