@@ -110,7 +110,7 @@ class Block:
 class Span:
     """Some of a block's values, with or without its other records."""
 
-    __slots__ = ("_mask", "_summary", "block", "has_others", "hidden")
+    __slots__ = ("_first", "_mask", "_summary", "block", "has_others", "hidden")
 
     def __init__(
         self,
@@ -125,6 +125,7 @@ class Span:
         self.has_others = has_others
         self._mask = mask  # packed; a byte for each row, 0 if it is left out
         self._summary = summary  # of the rows in the mask
+        self._first: int | None = None  # the offset of its first row, if that is known
 
     @property
     def is_whole(self) -> bool:
@@ -170,8 +171,10 @@ class Span:
 
     def first_offset(self) -> int:
         """Where in the file the span's first record lies."""
-        rows, _ = self.block.load()
-        return self.block.file_offset(rows.offset[self.mask(rows).index(1)])
+        if self._first is None:
+            rows, _ = self.block.load()
+            self._first = rows.offset[self.mask(rows).index(1)]
+        return self.block.file_offset(self._first)
 
     def split_tags(self, tags: Collection[bytes]) -> tuple["Span", "Span"]:
         """Without reading anything, part the span into the rest and the values of `tags`."""
@@ -216,8 +219,9 @@ class Span:
 
     def _of_rows(self, rows: Rows, data: bytes | None, mask: bytes) -> "Span":
         records = self._select(rows, data, mask)
-        summary = _scan_once(records, 0)
-        return Span(self.block, mask=_pack(mask), summary=summary)
+        span = Span(self.block, mask=_pack(mask), summary=_scan_once(records, 0))
+        span._first = rows.offset[mask.index(1)] if records else None
+        return span
 
     def _read_masked(self) -> bytes:
         """The rows in its mask, hidden or not. They need no scan to be found."""

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
+from operator import itemgetter
 
-from tfrepair._format.batch import MAX_STEP, Rows, Tallies
+from tfrepair._format.batch import MAX_STEP, Rows, Tallies, Tally
 from tfrepair._format.file_names import Writer
 from tfrepair._history.index.blocks import Span, tally_spans
 from tfrepair._history.index.scan import Stretch
 from tfrepair._storage.base import StoredFile
 
 Splitter = Callable[[Span], tuple[Span, Span] | None]
+_IRREGULARITIES = itemgetter(*map(Tally._fields.index, ("backs", "repeats", "non_finite")))
 
 
 class Segment:
@@ -18,6 +21,8 @@ class Segment:
         self.is_first = is_first  # in its file
         self.spans = [Span(block) for block in stretch.blocks]  # what survives
         self.logged = stretch.tallies  # before any cut
+        # Most segments need no second look: every curve rises, and every value is finite.
+        self.is_steady = not any(chain.from_iterable(map(_IRREGULARITIES, self.logged.values())))
         self.start_step = stretch.start_step
         self.offset = stretch.blocks[0].start
         self.first_time = stretch.blocks[0].batch.first_time

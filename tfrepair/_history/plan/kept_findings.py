@@ -38,6 +38,8 @@ class _Overlap(NamedTuple):
 
 def about_what_stays(state: RunState, output: OutputRun, purge: str) -> list[Finding]:
     segments = [segment for file in output.files for segment in file.segments if segment.tallies]
+    if len(segments) == 1 and segments[0].is_steady:
+        return []
     overlaps = list(_kept_overlaps(state, segments, purge))
     are_ranks = any(found.id == "concurrent-writers" for found in overlaps)
     return [

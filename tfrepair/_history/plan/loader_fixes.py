@@ -1,6 +1,7 @@
 """Arranges what survives so that TensorBoard's loaders show all of it, in order."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 
 from tfrepair._base.report import Finding, finding
 from tfrepair._base.words import counted, quoted, some_of
@@ -21,7 +22,7 @@ def files_of(segments: Iterable[Segment]) -> list[OutputFile]:
 
 def make_loadable(files: list[OutputFile], run: str, is_rearranged: bool) -> list[Finding]:
     """Mend one run's files, and report what was wrong with them."""
-    findings = list(_order_files(files, run, is_rearranged))
+    findings = list(_order_files(files, run, is_rearranged)) if files[1:] else []
     for file in files:
         findings += _settle_version(file, run)
     findings += _drop_harmful_starts(files, run)
@@ -160,9 +161,9 @@ def _mark_bad_tags(file: OutputFile) -> dict[bytes, int]:
     """Have the tags that are not UTF-8 spelled anew, and count their values."""
     bad: dict[bytes, int] = {}
     for segment in file.segments:
-        for tag, tally in segment.logged.items():
-            if not tag.isascii() and spell(tag).encode() != tag:
-                bad[tag] = bad.get(tag, 0) + tally.points
+        for tag in filterfalse(bytes.isascii, segment.logged):
+            if spell(tag).encode() != tag:
+                bad[tag] = bad.get(tag, 0) + segment.logged[tag].points
     for span in file.spans if bad else ():
         if present := frozenset(bad.keys() & span.tallies().keys()):
             file.patches[span] = Patch(respell=present)
