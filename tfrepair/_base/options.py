@@ -48,6 +48,7 @@ class Options(NamedTuple):
     treat: tuple[tuple[str, Treatment], ...] = ()  # each with its glob
     step_column: str | None = None
     encoding: str | None = None
+    keep_orphans: bool = False  # only `repair` and `merge` offer it
 
     def selects(self, run: str) -> bool:
         return not self.runs or matches_any(run, self.runs)

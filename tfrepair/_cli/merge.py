@@ -36,9 +36,9 @@ def command(
 ) -> None:
     """Join several runs into one, as attempts of one job."""
     format = one_of("--format", format, ("text", "json"))
-    chosen = options(**reading)
+    chosen = options(**reading)._replace(keep_orphans=keep_orphans)
     out = None if dry_run else shared.needs_out(out)
-    manner = Manner(stitch, fold, keep_orphans, html)
+    manner = Manner(stitch, fold, html)
     with progress_bar("Reading" if dry_run else "Merging") as progress:
         merged = merge_runs(paths, out, manner, chosen, overwrite=overwrite, progress=progress)
     result = merged.result

@@ -25,19 +25,18 @@ def command(
     """Write a clean copy: orphans cut, damage skipped, reruns split off."""
     format = one_of("--format", format, ("text", "json"))
     destination.check_choice(path, out, in_place, dry_run)
+    chosen = options(**reading)._replace(keep_orphans=keep_orphans)
     if html is not None:
         from tfrepair._survey.page import write_page
 
         with progress_bar("Drawing") as progress:
-            write_page(path, html, options=options(**reading), progress=progress)
+            write_page(path, html, options=chosen, progress=progress)
         say(f"drew the logs before and after in {html}")
     with progress_bar("Reading" if dry_run else "Repairing") as progress:
         if in_place and not dry_run:
             from tfrepair._engine.in_place.change import repair_in_place
 
-            report, changed = repair_in_place(
-                path, options(**reading), keep_orphans=keep_orphans, progress=progress
-            )
+            report, changed = repair_in_place(path, chosen, progress=progress)
             changes = summary.what_changed(report)
             notes, verdict = changed.notes, f"No file was changed: {changes}."
             if changed.runs:
@@ -60,9 +59,6 @@ def command(
         show_json(report.to_dict())
     else:
         lines = [*summary.describe_runs(report, verbose, all_tags=dry_run)]
-        dropped = sum(cut.moved_to is None for run in report.runs for cut in run.cuts)
-        if keep_orphans and dropped:
-            lines.append(f"The orphans go to {counted(dropped, 'child run')} named orphans-N.")
         show("\n".join([*lines, verdict]))
     finish(report, strict)
 

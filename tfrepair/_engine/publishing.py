@@ -17,7 +17,7 @@ from tfrepair._base.report import Report, finding, junk_runs
 from tfrepair._base.words import quoted, some_of
 from tfrepair._engine.outcome import Outcome, report_of
 from tfrepair._engine.pipeline import Task, process
-from tfrepair._engine.tasks import WriteRun, names_of, process_with_orphans
+from tfrepair._engine.tasks import WriteRun, names_of
 from tfrepair._storage.output.base import Output
 from tfrepair._storage.output.outputs import open_output
 from tfrepair._storage.runs import Run
@@ -31,17 +31,15 @@ def write_runs(
     options: Options,
     *,
     overwrite: bool,
-    keep_orphans: bool = False,
     progress: Progress | None = None,
 ) -> Report:
     """Write the repaired runs to `out` as event files; with None, only say what that would do."""
-    processor = process_with_orphans if keep_orphans else process
     if out is None:
-        return report_of(processor(runs, options, names_of, progress, 1))
+        return report_of(process(runs, options, names_of, progress, 1))
     with open_publication(
         out, runs, options, overwrite=overwrite, gets_event_files=True
     ) as publication:
-        outcomes = processor(runs, options, WriteRun(publication.sink), progress, 2)
+        outcomes = process(runs, options, WriteRun(publication.sink), progress, 2)
         return publication.publish(outcomes, names_in(outcomes))
 
 

@@ -1,20 +1,15 @@
 """The tasks that several commands hand to the pipeline: write a run, name it, or do nothing."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from tfrepair._base.options import Options
-from tfrepair._base.progress import Advance, Progress
+from tfrepair._base.progress import Advance
 from tfrepair._base.threads import map_in_order
 from tfrepair._base.workers import LARGE_JOB, Work
-from tfrepair._engine.outcome import Outcome
-from tfrepair._engine.pipeline import Task, process
-from tfrepair._format.file_names import is_event_file
-from tfrepair._history import OutputFile, RunPlan, with_orphans
+from tfrepair._history import OutputFile, RunPlan
 from tfrepair._storage.base import relative
 from tfrepair._storage.output.base import Part, Sink
-from tfrepair._storage.runs import Run
 from tfrepair._storage.urls import is_remote
 
 _PROGRESS_STEP = 64 << 20
@@ -51,31 +46,6 @@ class WriteRun:
 def names_of(plan: RunPlan, work: Work) -> list[str]:
     """The task that only names the event files of a run."""
     return [relative(output.name, file.name) for output in plan.outputs for file in output.files]
-
-
-def process_with_orphans(
-    runs: Sequence[Run],
-    options: Options,
-    task: Task[list[str]],
-    progress: Progress | None,
-    passes: int,
-) -> list[Outcome[list[str]]]:
-    """Like `process`, but the task also gets the runs `orphans-N`, and the reports list them."""
-    outcomes = process(runs, options, _WithOrphans(task), progress, passes)
-    for outcome in outcomes:
-        listed = outcome.report.outputs
-        written = {name for name in outcome.value or () if is_event_file(name.rpartition("/")[2])}
-        outputs = (*listed, *sorted(written.difference(listed)))
-        outcome.report = replace(outcome.report, outputs=outputs)
-    return outcomes
-
-
-@dataclass(frozen=True)
-class _WithOrphans:
-    task: Task[list[str]]
-
-    def __call__(self, plan: RunPlan, work: Work) -> list[str]:
-        return self.task(with_orphans(plan), work)
 
 
 def threads_for(plan: RunPlan, work: Work) -> int:

@@ -17,7 +17,7 @@ from tfrepair._history.jobs.relaunches import relaunches
 from tfrepair._history.plan import loader_fixes
 from tfrepair._history.plan.derive import Tail, as_one_history, with_reruns
 from tfrepair._history.plan.metadata import LoggedMetadata, carry_metadata
-from tfrepair._history.plan.run_plan import RunPlan, plan_run, purge_family, scan_run, with_orphans
+from tfrepair._history.plan.run_plan import RunPlan, plan_run, purge_family, scan_run
 from tfrepair._history.plan.stream import OutputFile, OutputRun, Patch
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.curves import LoggingIntervals, interval_of, longest, steps_in
@@ -72,6 +72,5 @@ __all__ = [
     "select",
     "steps_in",
     "tally_spans",
-    "with_orphans",
     "with_reruns",
 ]

@@ -1,7 +1,13 @@
 """Hosts whose clocks are wrong."""
 
 import pytest
-from support.stories import every, seconds, tags, unsaved
+from support.stories import (
+    every,
+    scaled,
+    seconds,
+    tags,
+    unsaved,
+)
 
 HOURS = 3600
 
@@ -162,3 +168,10 @@ def test_a_launch_that_two_hosts_clocks_would_each_explain_is_in_doubt(story):
     story.launch(50, 52, wait=1, host="y", skew=100)
     story.treat({})
     assert story.verdicts == "first resume? resume?"
+
+
+def test_a_larger_batch_on_a_new_host_is_no_wrong_clock(story):
+    story.launch(1, 100, {"a_sample": scaled(32), "loss": every(1)}, host="x")
+    story.launch(101, 200, {"a_sample": scaled(32), "loss": every(1)}, host="y")
+    story.launch(201, 300, {"a_sample": scaled(128), "loss": every(1)}, host="z")
+    assert story.repair() == {".": "a1-100 b101-200 c201-300"}

@@ -3,7 +3,14 @@
 from itertools import pairwise
 
 import pytest
-from support.stories import epochs, every, scaled, tags, unsaved
+from support.stories import (
+    batch,
+    epochs,
+    every,
+    scaled,
+    tags,
+    unsaved,
+)
 
 
 @pytest.mark.parametrize(
@@ -179,3 +186,32 @@ def test_the_restored_model_is_known_though_the_old_attempt_lacks_one_main_curve
     story.launch(1, 30)
     launch = story.open().log("flat/val", 3).train(31, 50, {"flat/val": epochs(10)})
     assert story.treat({launch: "resume:30"}, "flat/val") == {".": "a1-3 b3-5"}
+
+
+def test_a_long_pause_before_the_checkpoint_does_not_move_the_cut(story):
+    story.curves = {"loss": every(1), "by_sample": scaled(64)}
+    story.launch(1, 4).log("compiled", 4, wait=300).train(5, 70)
+    story.launch(61, 90)
+    assert story.repair() == {".": "a1-60 b61-90"}
+    assert story.curve("by_sample") == {".": "a64-3840 b3904-5760"}
+
+
+def test_an_attempt_that_is_replaced_whole_takes_its_counters_along(story):
+    story.curves = {"loss": every(5), "lr": every(5), "speed": unsaved}
+    story.launch(1, 30)
+    story.launch(31, 42)
+    story.launch(31, 60)
+    assert story.repair("speed") == {".": "a1-30 c1-30"}
+
+
+def test_a_branch_is_not_judged_again(story):
+    story.curves = {"loss": every(5), "batch": batch(7)}
+    story.launch(1, 48)
+    story.launch(41, 46)
+    assert story.repair() == {".": "a5-40 b45", "branch-1": "a45"}
+
+
+def test_a_job_that_writes_to_a_folder_named_like_a_branch_is_judged(story):
+    story.launch(1, 30, run="branch-1")
+    story.launch(21, 40, run="branch-1")
+    assert story.repair() == {"branch-1": "a1-20 b21-40"}

@@ -190,7 +190,7 @@ def test_a_rollback_with_uneven_steps_is_no_stray(story):
 
 def test_a_rollback_with_a_hole_is_no_stray(story):
     story.launch(1, 50).again(31, 31).train(36, 80)
-    assert story.repair() == {".": "a1-30 b31-80"}
+    assert story.repair() == {".": "a1-30 b31-80", "branch-1": "a31-50"}
 
 
 def test_one_last_value_at_a_lower_step_is_no_rollback(story):

@@ -1,7 +1,12 @@
 """Whether a launch trained the job, began a new stage of it, or only looked at it."""
 
 import pytest
-from support.stories import every, seconds, tags
+from support.stories import (
+    after,
+    every,
+    seconds,
+    tags,
+)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +39,7 @@ def test_a_launch_that_shares_only_some_of_its_long_curves_drops_nothing(story):
 @pytest.mark.parametrize(("last", "pace"), [(40, 0.01), (23, 3)])
 def test_a_quick_or_short_launch_with_one_of_the_curves_is_a_side_process(story, last, pace):
     story.launch(1, 30, tags("loss", "a", "b"))
-    story.launch(21, last, pace=pace)
+    story.launch(21, last, pace=pace).log("test", last)
     assert story.repair("a") == {".": "a1-30"}
     assert story.verdicts == "first side"
 
@@ -84,7 +89,7 @@ def test_a_single_validation_is_a_test(story):
 )
 def test_a_start_that_fits_makes_up_for_missing_curves(story, purge, curve, extra, verdict):
     story.launch(1, 30, tags("loss", "a", "b") | {"val": every(10)})
-    launch = story.launch(21, 23, tags(curve), purge=purge)
+    launch = story.launch(21, 23, tags(curve), purge=purge, pace=0.01)
     for tag in extra:
         launch.log(tag, 23)
     story.repair()
@@ -93,7 +98,7 @@ def test_a_start_that_fits_makes_up_for_missing_curves(story, purge, curve, extr
 
 def test_a_start_from_scratch_does_not_make_up_for_missing_curves(story):
     story.launch(1, 30, tags("loss", "a", "b"))
-    story.launch(1, 3, purge=1)
+    story.launch(1, 3, purge=1, pace=0.01)
     assert story.repair() == {".": "a1-30", "strays": "b1-3"}
 
 
@@ -251,3 +256,18 @@ def test_a_monitor_that_was_opened_long_before_a_rerun_stays_with_the_old_histor
     story.launch(1, 40, wait=100)
     monitor.log("gpu", 0)
     assert story.repair("gpu") == {"attempt-1": "b0"}
+
+
+def test_an_evaluation_that_is_repeated_at_the_last_step_is_a_side_process(story):
+    story.launch(1, 33)
+    story.open().log("loss", 33, wait=5).log("loss", 33, wait=5)
+    story.launch(34, 60)
+    assert story.repair() == {".": "a1-33 b33 b33 c34-60"}
+    assert story.verdicts == "first side resume"
+
+
+def test_a_short_resume_that_ends_before_the_first_episode_is_training(story):
+    story.curves = {"loss": every(1), "reward": after(5)}
+    story.launch(1, 30)
+    story.launch(21, 22)
+    assert story.repair() == {".": "a1-20 b21-22", "branch-1": "a21-30"}

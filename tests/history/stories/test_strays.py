@@ -93,3 +93,9 @@ def test_a_stray_of_a_tag_that_is_new_at_a_resume_is_a_stray(story):
     story.launch(1, 30)
     story.launch(31, 60, TRAINING).log("val", 0)
     assert story.repair("val") == {".": "b40-60", "strays": "b0"}
+
+
+def test_the_few_values_of_a_fine_tuning_that_cross_a_curve_are_strays(story):
+    story.launch(1, 60, {"loss": every(1), "lr": every(10)})
+    story.launch(1, 25, {"tuned/loss": every(1), "lr": every(10)})
+    assert story.repair("lr") == {".": "a10-60", "strays": "b10-20"}

@@ -1,7 +1,14 @@
 """Which tails are dropped, and which are set aside."""
 
 import pytest
-from support.stories import epochs, every, tags
+from support.stories import (
+    after,
+    epochs,
+    every,
+    scaled,
+    tags,
+    unsaved,
+)
 
 
 def test_a_tail_that_the_job_has_made_up_for_is_dropped(story):
@@ -180,12 +187,12 @@ def test_step_zero_is_no_round_checkpoint(story):
     assert story.repair() == {".": "a0 b50-200", "branch-1": "a50"}
 
 
-def test_one_step_twice_is_an_orphan_once_a_later_launch_goes_on(story):
+def test_one_step_twice_may_be_an_evaluation_though_a_later_launch_goes_on(story):
     story.curves = {"loss": every(5)}
     story.launch(1, 37)
     story.launch(31, 36)
     story.launch(36, 60)
-    assert story.repair() == {".": "a5-30 b35 c40-60"}
+    assert story.repair() == {".": "a5-30 b35 c40-60", "branch-1": "a35"}
 
 
 def test_a_tail_with_a_whole_curve_of_its_own_is_set_aside(story):
@@ -269,3 +276,53 @@ def test_a_start_with_no_data_can_go_back_past_a_resume(story):
     story.launch(31, 40)
     story.open(purge=21)
     assert story.repair() == {".": "a1-20", "branch-1": "a21-30 b31-40"}
+
+
+@pytest.mark.parametrize(
+    ("last", "reached", "is_kept"), [(90, 93, True), (90, 97, False), (75, 76, False)]
+)
+def test_a_long_tail_must_be_passed_clearly(story, last, reached, is_kept):
+    story.launch(1, last)
+    story.launch(61, reached)
+    assert ("branch-1" in story.repair()) == is_kept
+
+
+def test_a_final_evaluation_does_not_take_the_job_past_a_tail(story):
+    story.curves = tags("acc", "loss", axis=epochs(5))
+    story.launch(1, 50)
+    story.launch(41, 50).log("acc", 11, wait=5)
+    assert story.repair() == {".": "a1-8 b9-10", "branch-1": "a9-10"}
+
+
+def test_a_rate_that_is_logged_before_and_after_each_step_orphans_nothing(story):
+    story.curves = tags("loss", "a_rate")
+    for first in (1, 34):
+        launch = story.open()
+        for step in range(first, first + 33):
+            launch.log("a_rate", step - 1, wait=1).train(step, step)
+    assert story.repair() == {".": "a1-33 b34-66"}
+    assert story.findings == []
+
+
+@pytest.mark.parametrize("axis", [scaled(32), unsaved])
+def test_a_step_that_another_axis_lacks_is_the_checkpoint(story, axis):
+    story.curves = {"loss": every(5), "lr": every(5), "other": lambda at: every(5)(at) and axis(at)}
+    story.launch(1, 35)
+    story.open().log("loss", 35, wait=10).log("lr", 35).train(36, 60)
+    assert story.repair() == {".": "a5-35 b35-60"}
+
+
+def test_a_tag_that_waits_for_an_episode_does_not_excuse_a_step_twice(story):
+    story.curves = {"loss": every(5), "reward": after(7, every(5))}
+    story.launch(1, 37)
+    story.launch(31, 60)
+    assert story.repair() == {".": "a5-30 b35-60"}
+
+
+@pytest.mark.parametrize("last", [70, 100])
+def test_a_start_at_a_step_that_is_logged_untrained_orphans_nothing(story, last):
+    story.curves = {"loss": every(10)}
+    story.launch(1, 70)
+    story.open(purge=70).log("loss", 70, wait=1).train(71, last)
+    assert story.repair()["."].startswith("a10-70 b70")
+    assert story.findings == ["error harmful-start"]

@@ -95,7 +95,8 @@ def test_a_rerun_with_a_hole_in_its_curve_is_a_rerun(story):
 def test_a_resume_with_a_hole_after_its_first_value_resumes_at_that_value(story):
     story.launch(1, 30)
     story.launch(21, 21).train(26, 40)
-    assert story.repair() == {".": "a1-20 b21-40"}
+    assert story.repair() == {".": "a1-20 b21-40", "branch-1": "a21-30"}
+    assert story.says("the job has skipped steps since")
 
 
 def test_a_rerun_that_validates_at_step_zero_and_logs_more_rarely_is_a_rerun(story):

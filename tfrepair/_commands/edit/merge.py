@@ -39,7 +39,6 @@ class Manner(NamedTuple):
 
     stitch: bool = False
     fold: bool = False
-    keep_orphans: bool = False
     html: PathLike | None = None
 
 
@@ -69,8 +68,8 @@ def merge(
     result, _ = merge_runs(
         all_paths(paths),
         None if dry_run else out,
-        Manner(stitch, fold, keep_orphans, html),
-        options(**shared),
+        Manner(stitch, fold, html),
+        options(**shared)._replace(keep_orphans=keep_orphans),
         overwrite=overwrite,
         progress=progress,
     )
@@ -102,7 +101,7 @@ def merge_runs(
             from tfrepair._survey.page import draw_runs
 
             draw_runs(runs, chosen, manner.html, progress=progress)
-        task = _MergeRun(edits, chosen, manner.keep_orphans, folds, _new_tags(folds))
+        task = _MergeRun(edits, chosen, folds, _new_tags(folds))
         if out is None:
             result = sum_up(process(runs, chosen, task, progress), edits)
         else:
@@ -155,7 +154,6 @@ def _notes_on_folds(foldable: Mapping[str, Fold], is_asked: bool) -> Iterable[st
 class _MergeRun:
     edits: Edits
     options: Options
-    keep_orphans: bool
     folds: Mapping[str, Fold]
     new_tags: Mapping[str, Mapping[str, str]]
     write: Task[list[str]] = names_of
@@ -166,13 +164,12 @@ class _MergeRun:
                 return RunEdit(_clash(coming[tag], "a tag of its parent", tag))
         fold = self.folds.get(plan.run.name)
         if fold is None:
-            return EditRun(self.edits, self.options, self.write, self.keep_orphans)(plan, work)
+            return EditRun(self.edits, self.options, self.write)(plan, work)
         edits = self.edits._replace(renames=(fold.rename,))
         done = EditRun(
             edits,
             self.options,
             lambda edited, work: self.write(fold.moved(edited), work),
-            self.keep_orphans,
         )(plan, work)
         events = [name for name in done.names if is_event_file(name.rpartition("/")[2])]
         return done._replace(outputs=events)

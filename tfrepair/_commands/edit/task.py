@@ -29,7 +29,6 @@ from tfrepair._history import (
     Segment,
     carry_metadata,
     loader_fixes,
-    with_orphans,
 )
 
 # The values of `CHANGE_FIELDS`. A sweep has so many that a class would slow it down.
@@ -68,13 +67,10 @@ class EditRun:
     edits: Edits
     options: Options
     write: Task[list[str]] = names_of
-    keep_orphans: bool = False
 
     def __call__(self, plan: RunPlan, work: Work) -> RunEdit:
         cuts = plan.report.cuts
         plan, offsets, restarts, notes = stitch(plan) if self.edits.stitch else Stitched(plan, {})
-        if self.keep_orphans:
-            plan = with_orphans(plan)
         segments = plan.state.segments
         logged = _Logged(add_up(segment.logged for segment in segments), LoggedMetadata(segments))
         try:

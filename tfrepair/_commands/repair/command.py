@@ -41,7 +41,7 @@ def repair(
     or `out` is refused. `keep_orphans` puts each orphaned tail in a child run `orphans-N`. `html`
     names a page that draws each curve before and after. `undo` takes back a change in place.
     """
-    chosen = options(**shared)
+    chosen = options(**shared)._replace(keep_orphans=keep_orphans)
     path = one_path(path)
     check_choice(path, out, in_place, dry_run)
     if html is not None:
@@ -51,9 +51,7 @@ def repair(
     if in_place and not dry_run:
         from tfrepair._engine.in_place.change import log_notes, repair_in_place
 
-        report, changed = repair_in_place(
-            path, chosen, keep_orphans=keep_orphans, progress=progress
-        )
+        report, changed = repair_in_place(path, chosen, progress=progress)
         log_notes(changed.notes)
         return report
     if is_imported(path):
@@ -66,10 +64,5 @@ def repair(
         )
     with open_runs(path, chosen, progress, carry_settings=True) as runs:
         return write_runs(
-            None if dry_run else out,
-            runs,
-            chosen,
-            overwrite=overwrite,
-            keep_orphans=keep_orphans,
-            progress=progress,
+            None if dry_run else out, runs, chosen, overwrite=overwrite, progress=progress
         )

@@ -22,7 +22,6 @@ from tfrepair._engine.inputs import refuse_junk
 from tfrepair._engine.outcome import Outcome, failure, report_of
 from tfrepair._engine.pipeline import process
 from tfrepair._engine.settings import refuse_join, with_settings
-from tfrepair._engine.tasks import process_with_orphans
 from tfrepair._history import families_of
 from tfrepair._storage.base import StoredFile
 from tfrepair._storage.output.locks import no_interrupts
@@ -45,11 +44,10 @@ class Changed(NamedTuple):
 
 
 def repair_in_place(
-    path: str, options: Options, *, keep_orphans: bool = False, progress: Progress | None = None
+    path: str, options: Options, *, progress: Progress | None = None
 ) -> tuple[Report, Changed]:
-    processor = process_with_orphans if keep_orphans else process
     with open_in_place(path, options, "repair") as place:
-        outcomes = place.commit(processor(place.runs, options, place.stage, progress, 2))
+        outcomes = place.commit(process(place.runs, options, place.stage, progress, 2))
     return report_of(outcomes), place.changed
 
 

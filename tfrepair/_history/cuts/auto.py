@@ -20,7 +20,11 @@ from tfrepair._storage.runs import SPLIT_OFF
 
 def purge_auto(family: Sequence[RunState], rerun: str) -> None:
     """`family` holds runs that one process wrote, as `add_scalars` does, parents first."""
-    family = [state for state in family if not _holds_strays(state)]
+    if len(family) == 1 == len(family[0].segments) and family[0].segments[0].is_steady:
+        return
+    for state in filter(_was_set_aside, family):
+        state.segments.sort(key=lambda segment: segment.file.base_name)
+    family = [state for state in family if not _was_set_aside(state)]
     carries = Carries()
     for state in family:
         _split_passes(state)
@@ -43,9 +47,15 @@ def order_attempts(state: RunState) -> LoggingIntervals:
     return intervals
 
 
-def _holds_strays(state: RunState) -> bool:
+def _was_set_aside(state: RunState) -> bool:
+    """Cut values do not show how their launches began, so they cannot be judged a second time.
+
+    A repair gives their files a header with the time of the first value, as no writer does.
+    """
     match = SPLIT_OFF.fullmatch(state.run.name)
-    return bool(match and match[2].startswith("strays"))
+    if not match or match[2].startswith("attempt"):
+        return False
+    return all(segment.first_time == segment.first_value_time for segment in state.segments)
 
 
 def _is_exempt(state: RunState, segment: Segment) -> bool:
@@ -86,8 +96,6 @@ def _purge_run(state: RunState, rerun: str) -> list[Carry]:
 
 
 def _set_strays_aside(state: RunState) -> None:
-    if len(state.segments) == 1 and not any(t.backs for t in state.segments[0].tallies.values()):
-        return
     attempt_of = {segment: attempt for attempt in state.attempts for segment in attempt.segments}
     generations: dict[int, list[Segment]] = {}
     for segment in state.segments:

@@ -98,7 +98,7 @@ class _Process:
             if tag in counters:
                 with_it = [*with_it[-len(counters) :], moment]
             elif low <= step <= high:
-                since = moment.time - SAME_STEP_SHARE * (moment.time - continued.time)
+                since = moment.time - SAME_STEP_SHARE * seconds_per_step(curve) * curve.min_gap
                 return next((each for each in with_it if each.time > since), moment)
             else:
                 with_it = []
@@ -151,6 +151,10 @@ def remove_after(segments: Sequence[Segment], exit: Exit, is_kept: bool) -> tupl
     moment = process.first_from(continued, low, counters) if went_back or point.is_exact else None
     removed = process.cut_from(moment) if moment else []
     limits = _rewritten(segments, exit, continued, went_back)
+    if all(
+        curve.first >= point.rewrites.get(tag, MIN_STEP) for tag, curve in process.tallies.items()
+    ):
+        limits |= dict.fromkeys(counters, 1)  # none of its training was kept
     for segment in segments:
         removed += segment.remove_from_steps(limits, continued.time)
     return removed, moment.time if moment else math.inf
@@ -166,8 +170,10 @@ def _rewritten(
     point, limits = exit.point, {}
     rewrites = earliest(exit.later_rewrites, point.rewrites)
     rewrites |= {tag: max(step, rewrites.get(tag, step)) for tag, step in point.anchors.items()}
-    for tag, left in add_up(segment.tallies for segment in segments).items():
-        if tag in rewrites and _reaches_just_past(left, rewrites[tag], continued):
+    tallies = add_up(segment.tallies for segment in segments)
+    key = tallies.get(continued.tag)
+    for tag, left in tallies.items():
+        if tag in rewrites and _reaches_just_past(left, rewrites[tag], continued, key):
             repeats = tag not in point.anchors and left.last == rewrites[tag]
             is_restored = repeats and (
                 left.last == continued.step or (not went_back and _is_equal(tag, segments, point))
@@ -177,9 +183,12 @@ def _rewritten(
     return limits
 
 
-def _reaches_just_past(curve: Tally, step: int, continued: _Continued) -> bool:
+def _reaches_just_past(curve: Tally, step: int, continued: _Continued, key: Tally | None) -> bool:
     """A curve that got to `step` long before the checkpoint is on an axis of its own."""
+    # A pause before the checkpoint slows every mean pace, so time the tail at that pace too.
     since = curve.last_time - continued.time
+    if key and since > 0:
+        since = max(since, (key.high - continued.step) * seconds_per_step(key))
     return curve.high >= step and (curve.high - step) * seconds_per_step(curve) <= 2 * since
 
 

@@ -13,11 +13,8 @@ from tfrepair._history.index.blocks import tally_spans
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.history import History, ResumePoint
 from tfrepair._history.restarts.lineage import CutDecision, Line, trace
-from tfrepair._history.restarts.tails import (
-    doubt_about_resume,
-    doubt_about_values,
-    repeats_its_checkpoint,
-)
+from tfrepair._history.restarts.repeats import repeats_its_checkpoint
+from tfrepair._history.restarts.tails import doubt_about_resume, doubt_about_values
 
 _OFF_THE_LINE = "they are a branch of the training, not a tail"
 
@@ -52,7 +49,7 @@ class HistoryCutter:
             why_kept = None
         aside = self._aside_for(branch) if why_kept else None
         new = exit.point if exit else self.history.points[-1]
-        step, evidence, reason = _explain(old, new) if exit else _explain_dead_end(old)
+        step, evidence, reason = _explain(old, new) if exit else _explain_dead_end(old, new)
         for rank, (removed, time) in zip(old.ranks, found, strict=True):
             self.state.record_cut(
                 removed, step, evidence, reason, old, aside, why_kept, new.attempt
@@ -84,8 +81,8 @@ def _explain(old: Attempt, new: ResumePoint) -> tuple[int, str, str]:
     return step, "resume", f"{name} went back to step {step:,} in a later attempt{after}"
 
 
-def _explain_dead_end(old: Attempt) -> tuple[None, str, str]:
-    curve = old.curves[old.leading[0]]
+def _explain_dead_end(old: Attempt, last: ResumePoint) -> tuple[None, str, str]:
+    curve = old.curves[(last.step_on(old) or old.leading)[0]]
     reason = (
         f"it ran from step {curve.first:,} to {curve.last:,}, and the job did not go on from it"
     )

@@ -1,6 +1,5 @@
 """A run while it is being judged: its segments, and what has been taken out of them."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Literal, NamedTuple
@@ -54,8 +53,8 @@ class Turns(NamedTuple):
 
 
 class RunState:
-    def __init__(self, run: Run, scans: Sequence[FileScan]) -> None:
-        self.run, self.scans = run, scans
+    def __init__(self, run: Run, scans: Sequence[FileScan], keeps_orphans: bool) -> None:
+        self.run, self.scans, self.keeps_orphans = run, scans, keeps_orphans
         self.copies = find_copies(scans) if len(scans) > 1 else {}
         self.segments: list[Segment] = []
         for scan in scans:
@@ -105,18 +104,23 @@ class RunState:
         resumed_by: Attempt | None = None,
     ) -> None:
         """Note what went, if anything did. `step` defaults to the lowest among it."""
-        points: Counter[str] = Counter()
+        points: dict[str, int] = {}
         steps: dict[str, tuple[int, int]] = {}
         spans = []
         for span in removed:
             if tallies := span.tallies():
                 spans.append(span)
                 for tag, tally in tallies.items():
-                    points[spell(tag)] += tally.points
-                    low, high = steps.get(spell(tag), (tally.low, tally.high))
-                    steps[spell(tag)] = min(low, tally.low), max(high, tally.high)
+                    name, low, high = spell(tag), tally.low, tally.high
+                    points[name] = points.get(name, 0) + tally.points
+                    known = steps.get(name)
+                    steps[name] = (
+                        (min(known[0], low), max(known[1], high)) if known else (low, high)
+                    )
         if not spans:
             return
+        if self.keeps_orphans and not aside:
+            aside, why_kept = self.new_aside("orphans"), "--keep-orphans was given"
         spans.sort(key=lambda span: span.block.start)
         by_file: dict[str, list[Span]] = {}
         for span in spans:

@@ -22,10 +22,23 @@ def remove_strays(
     resets: Mapping[Attempt, set[bytes]],
 ) -> dict[Segment, list[Span]]:
     """`segments` are those of one history, in the order in which a loader reads them."""
+    if _follow_one_another(segments):
+        return {}
     sweep = _Sweep(segments, attempt_of, resets)
     sweep.remove(sweep.crossings)
     sweep.remove(sweep.dips)
     return {segment: sweep.removed[segment] for segment in segments if segment in sweep.removed}
+
+
+def _follow_one_another(segments: Sequence[Segment]) -> bool:
+    """Whether every curve rises from the first segment to the last, as it does in most runs."""
+    reached: dict[bytes, int] = {}
+    for segment in segments:
+        for tag, tally in segment.tallies.items():
+            if tally.backs or tally.first <= reached.get(tag, MIN_STEP):
+                return False
+            reached[tag] = tally.last
+    return True
 
 
 class _Sweep:
@@ -82,7 +95,7 @@ class _Sweep:
                 yield from (point for point in points if not reached <= point.step < ceiling)
 
     def dips(self, tag: bytes, total: Tally, segments: list[Segment]) -> list[Point]:
-        """Values at one lower step, after which the curve goes on or ends."""
+        """Values at one lower step, after which the curve goes on; or a few that end it."""
         if not 0 < total.backs <= RECENT or self._is_counter_or_shared(tag, total, segments):
             return []
         spans = [span for segment in segments for span in segment.spans]
@@ -91,7 +104,9 @@ class _Sweep:
             later = list(islice(self.reader.points(spans, tag, rewind.position), RECENT + 1))
             back_up = (at for at, point in enumerate(later) if point.step >= rewind.before.step)
             dip = later[: next(back_up, None)]
-            if len(dip) > RECENT or len({point.step for point in dip}) > 1:
+            is_new_file = dip[0].block.file is not rewind.before.block.file
+            ends_it = is_new_file and len(dip) == len(later) < rewind.position
+            if len(dip) > RECENT or len({p.step for p in dip}) > (MAX_STRAYS if ends_it else 1):
                 return []
             found += dip
         return found

@@ -30,8 +30,9 @@ def with_reruns(plan: RunPlan, files: Iterable[str]) -> RunPlan:
     """The plan if these files had each begun a new history. Of its report, only cuts change."""
     run = plan.run
     run = run._replace(treatments={**run.treatments, **dict.fromkeys(files, Treatment("rerun"))})
-    (state,) = purge_family([(run, plan.state.scans)], Options())
-    anew = plan_run(state, Options())
+    options = Options(keep_orphans=plan.state.keeps_orphans)
+    (state,) = purge_family([(run, plan.state.scans)], options)
+    anew = plan_run(state, options)
     findings = [found for found in plan.findings if found.id not in ABOUT_CUTS]
     findings += (found for found in anew.findings if found.id in ABOUT_CUTS)
     return _with_cuts(plan._replace(outputs=anew.outputs, findings=findings, state=state))

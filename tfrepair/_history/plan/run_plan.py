@@ -14,7 +14,7 @@ from tfrepair._history.cuts.state import Aside, RunState, free_asides
 from tfrepair._history.index.scan import FileScan, TallyBudget
 from tfrepair._history.index.segments import Segment, in_file_order
 from tfrepair._history.plan import loader_fixes
-from tfrepair._history.plan.asides import run_of, set_aside_runs
+from tfrepair._history.plan.asides import set_aside_runs
 from tfrepair._history.plan.file_findings import about_files
 from tfrepair._history.plan.kept_findings import about_what_stays
 from tfrepair._history.plan.metadata import LoggedMetadata, carry_metadata
@@ -49,7 +49,7 @@ def purge_family(
     family: Sequence[tuple[Run, Sequence[FileScan]]], options: Options
 ) -> list[RunState]:
     """Purge runs that one process wrote together. Scans are left as they are, and can be reused."""
-    states = [RunState(run, scans) for run, scans in family]
+    states = [RunState(run, scans, options.keep_orphans) for run, scans in family]
     if options.purge == "auto":
         purge_auto(states, options.rerun)
         return states
@@ -104,14 +104,6 @@ def plan_run(state: RunState, options: Options) -> RunPlan:
         verdicts_of(state),
     )
     return RunPlan(run, outputs, report, findings, state)
-
-
-def with_orphans(plan: RunPlan) -> RunPlan:
-    """`--keep-orphans`: the plan with a run `orphans-N` for each cut that drops its values."""
-    dropped = [orphans.spans for orphans in plan.state.orphans if not orphans.aside]
-    metadata, homes = LoggedMetadata(plan.state.segments), free_asides(plan.run, "orphans")
-    children = [run_of(next(homes), spans, metadata) for spans in dropped]
-    return plan._replace(outputs=[*children, *plan.outputs])
 
 
 def _homes(state: RunState, rerun: str) -> dict[int, Aside]:

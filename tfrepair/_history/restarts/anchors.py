@@ -26,26 +26,26 @@ def resume_point(
 def _anchors(history: History, new: Attempt, evidence: Evidence) -> dict[bytes, int]:
     """The first steps of the curves that show the checkpoint best: long, prompt and on one axis.
 
-    Of several axes, one whose interval has held counts, then that with most curves. A tie goes
-    to steps over epochs, and over samples, whose count changes with the batch size.
+    Of several axes, the longest counts if its interval has held, and else that with most curves.
+    A tie goes to steps over epochs, and over samples, whose count changes with the batch size.
     """
     firsts = {tag: evidence.firsts[tag] for tag in evidence.carry_on[: limit.RECENT]}
     sizes = {
         tag: steps_in(history.fullest.curves.get(tag, history.furthest[tag])) for tag in firsts
     }
-    long = [tag for tag in firsts if 3 * sizes[tag] >= max(sizes.values())]
+    most = max(sizes.values())
+    reach = {tag: max(history.interval(tag), 1) for tag in firsts if 3 * sizes[tag] >= most}
+    axes = {
+        first: [tag for tag in reach if 0 <= firsts[tag] - first <= 3 * reach[tag]]
+        for first in set(firsts.values())
+    }
 
-    reach = {tag: max(history.interval(tag), 1) for tag in long}
-
-    def axis_of(tag: bytes) -> list[bytes]:
-        return [each for each in long if 0 <= firsts[each] - firsts[tag] <= 3 * reach[each]]
-
-    def merit(tag: bytes) -> tuple[bool, int, bool, bool, int]:
+    def merit(tag: bytes) -> tuple[bool, int, bool, bool, bool, int]:
         has_held = interval_of(new.curves[tag]) in (0, history.interval(tag))
-        is_longest = 4 * sizes[tag] >= 3 * max(sizes.values())
-        return has_held, len(axis_of(tag)), is_longest, reach[tag] > 1, -firsts[tag]
+        is_longest, peers = 4 * sizes[tag] >= 3 * most, len(axes[firsts[tag]])
+        return has_held and is_longest, peers, has_held, is_longest, reach[tag] > 1, -firsts[tag]
 
-    axis = axis_of(max(long, key=merit))
+    axis = axes[firsts[max(reach, key=merit)]]
     finest = min(reach[tag] for tag in axis)
     first = min(firsts[tag] for tag in axis if reach[tag] < 1.5 * finest)
     return {tag: firsts[tag] for tag in axis if 0 <= firsts[tag] - first < reach[tag]}

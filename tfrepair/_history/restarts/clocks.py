@@ -72,19 +72,21 @@ def _follow_names(attempts: list[Attempt], tag: bytes) -> bool:
 
 
 def _plainest_curve(attempts: Sequence[Attempt]) -> bytes | None:
-    """A long curve that counts steps, does not start over at each launch, and is never late."""
+    """A long curve that carries on from launch to launch, keeps its interval, and is never late."""
     fullest = max(attempts, key=lambda attempt: attempt.points)
     curves = scalars_in(fullest.curves)
     tags = [tag for tag in curves if not counts_seconds(curves[tag], fullest.opened)]
     tags = sorted(tags, key=lambda tag: -curves[tag].points)[: limit.SAMPLE_CURVES]
+    tags = [tag for tag in tags if 12 * curves[tag].points >= curves[tags[0]].points]
 
-    def unfitness(tag: bytes) -> tuple[bool, bool, float]:
+    def unfitness(tag: bytes) -> tuple[bool, bool, int, float]:
         having = [(attempt, attempt.curves[tag]) for attempt in attempts if tag in attempt.curves]
         always_over = len({curve.first for _, curve in having}) == 1 or all(
             abs(curve.first - (curve.first_time - attempt.opened)) < 1 for attempt, curve in having
         )
         wait = max(curve.first_time - attempt.opened for attempt, curve in having)
-        return always_over, 2 * len(having) <= len(attempts), wait
+        gaps = {curve.min_gap for _, curve in having if curve.last > curve.first}
+        return always_over, 2 * len(having) <= len(attempts), len(gaps), wait
 
     return min(tags, key=unfitness, default=None)
 

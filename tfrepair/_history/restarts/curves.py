@@ -32,6 +32,11 @@ def seconds_per_step(curve: Tally) -> float:
     return (curve.last_time - curve.first_time) / steps if steps > 0 else 0.0
 
 
+def seconds_between(curve: Tally) -> float:
+    """The mean time from one step that it logs to the next; 0 if unknown."""
+    return (curve.last_time - curve.first_time) / max(steps_in(curve) - 1, 1)
+
+
 def step_at(curve: Tally, time: float) -> float:
     """Where the curve was at that time, had its pace been even."""
     pace = seconds_per_step(curve)

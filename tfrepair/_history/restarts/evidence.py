@@ -59,30 +59,31 @@ class _Poll:
         self.history, self.new, self.has_clock = history, new, has_clock
         self.reader = PointReader()
         self.shared = {tag: curve for tag, curve in new.curves.items() if tag in history.origins}
-        self.began = min((curve.first_time for curve in new.curves.values()), default=0.0)
+        self.began = min((new.curves[tag].first_time for tag in new.leading), default=0.0)
 
     def evidence(self) -> Evidence:
         firsts = {tag: self._first_step(tag, curve) for tag, curve in self.shared.items()}
         firsts = {tag: step for tag, step in firsts.items() if not self._starts_over(tag, step)}
         scalars = sorted(scalars_in(self.shared), key=self._fineness)
         voters = [tag for tag in scalars if not self._is_clock(tag)] or scalars
-        by_start = [tag for tag in voters if self._bears_out_start(tag)]
+        by_start = dict.fromkeys(filter(self._bears_out_start, voters))
         carry_on = [tag for tag in voters if tag in firsts and not self._came_late(tag)]
         carry_on = sorted({*carry_on, *by_start}, key=self._fineness)
         start_over = [tag for tag in voters if tag not in firsts and tag not in by_start]
         if carry_on:
             rare = (tag for tag in self.shared if tag not in firsts and tag not in by_start)
             firsts |= {t: self.shared[t].first for t in rare if self._began_after(t, carry_on[0])}
+            start_over = [tag for tag in start_over if tag not in firsts]
             replayed = (tag for tag in start_over if self._is_replayed(tag, carry_on[0]))
             firsts |= dict.fromkeys(replayed, self.shared[carry_on[0]].first)
-            start_over = [tag for tag in start_over if tag not in firsts]
         elif not start_over:
             carry_on = voters
         # In a rerun, even the curves that seem to carry on hold a fresh model's values.
         asked = (carry_on, start_over) if start_over else ()
         said = (what_values_say(self._samples(tags, firsts)) for tags in asked)
         values = next(filter(None, said), None)
-        firsts = {tag: step for tag, step in firsts.items() if tag in voters or tag not in scalars}
+        clocks = set(scalars).difference(voters)
+        firsts = {tag: step for tag, step in firsts.items() if tag not in clocks}
         firsts |= {tag: self.shared[tag].first for tag in by_start}
         return Evidence(tuple(carry_on), tuple(start_over), bool(by_start), values, firsts)
 

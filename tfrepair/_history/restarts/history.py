@@ -50,6 +50,7 @@ class History:
         self._places: dict[Attempt, int] = {}
         self.origins: dict[bytes, Attempt] = {}  # the attempt that has each curve's lowest step
         self.furthest: Tallies = {}
+        self._intervals: dict[bytes, int] = {}
         self.fullest = first
         self._leaders: dict[bytes, ResumePoint] = {}  # who got furthest on each curve
         self.add(ResumePoint(first, {}, {}), None)
@@ -65,6 +66,7 @@ class History:
                 self.origins[tag] = attempt
             if curve.last >= self.furthest.get(tag, curve).last:
                 self.furthest[tag], self._leaders[tag] = curve, point
+                self._intervals[tag] = self.intervals.interval(tag, curve)
         if attempt.points > self.fullest.points:
             self.fullest = attempt
 
@@ -75,7 +77,7 @@ class History:
         return self.origins[tag].curves[tag].first
 
     def interval(self, tag: bytes) -> int:
-        return self.intervals.interval(tag, self.furthest[tag])
+        return self._intervals[tag]
 
     def logged_untrained(self, new: Attempt, tag: bytes) -> bool:
         """Whether `new` logged the curve too soon to have trained for a logging interval."""

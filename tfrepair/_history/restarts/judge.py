@@ -102,12 +102,14 @@ class _Judge:
         """A single step is an evaluation if it came with no training, or only repeats the last."""
         new, latest = point.attempt, history.points[-1].attempt
         tag, step = point.step_on(latest) or (None, 0)
-        if new.steps > 1 or point.is_exact or tag is None or step > latest.curves[tag].last:
+        if new.steps > 1 or tag is None or step > latest.curves[tag].last:
             return False
-        if self.has_clock and history.logged_untrained(new, tag):
-            return True
+        is_untrained = self.has_clock and history.logged_untrained(new, tag)
+        if is_untrained or point.is_exact:
+            return is_untrained and (not point.is_exact or step == latest.curves[tag].last)
         model = history.fullest
         is_training = model.steps > 1 and all(each in new.curves for each in model.leading)
+        is_training = is_training and new.curves[tag].points == 1
         return step == latest.curves[tag].last and (not is_training or new.goes_on_with(latest))
 
     def _resume(

@@ -31,7 +31,8 @@ class Stage:
             or all(tag in scalars for tag in model.leading)
         )
         is_alike = is_alike and 2 * shared >= len(scalars)
-        if is_alike and new.steps > limit.MAX_STRAYS and _trains_like(new, model):
+        is_long_enough = new.steps > (1 if new.tags <= model.tags else limit.MAX_STRAYS)
+        if is_alike and is_long_enough and _trains_like(new, model):
             return True
         if 2 * shared <= min(len(self.scalars), len(scalars)):
             return False

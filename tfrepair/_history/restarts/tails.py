@@ -1,46 +1,12 @@
 """Decides whether a tail is plain, and so may be dropped. Any other is set aside."""
 
-from tfrepair._format.batch import Tallies
+from tfrepair._format.batch import Tallies, Tally
 from tfrepair._history.restarts import thresholds as limit
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.curves import scalars_in
 from tfrepair._history.restarts.history import History, ResumePoint
 from tfrepair._history.restarts.lineage import Exit, Line
-
-
-def repeats_its_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
-    """Whether the resume only logs its checkpoint's step again, which orphans nothing."""
-    tag = _curve_with_one_step_again(old, exit)
-    if tag is None:
-        return False
-    is_round = _is_round(history, tag, old.curves[tag].last)
-    return is_round or history.logged_untrained(exit.point.attempt, tag)
-
-
-def _is_round(history: History, tag: bytes, step: int) -> bool:
-    if history.interval(tag) > 1:
-        return step > 1 and (step + 1) % limit.ROUND_STEPS <= 1  # whether counted from 0 or 1
-    return (step + (history.origin(tag) == 0)) % limit.ROUND_EPOCHS == 0
-
-
-def _curve_with_one_step_again(old: Attempt, exit: Exit) -> bytes | None:
-    tag, step = exit.point.step_on(old) or (None, 0)
-    if tag is None or exit.point.is_exact:
-        return None
-    return tag if old.curves[tag].first < step == old.curves[tag].last else None
-
-
-def _may_be_the_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
-    tag = _curve_with_one_step_again(old, exit)
-    if tag is None:
-        return False
-    step, interval = old.curves[tag].last, history.interval(tag)
-    if interval > 1 and _is_round(history, tag, step - interval):
-        return False
-    is_rare = history.intervals.interval_seconds(tag, old.curves[tag]) >= limit.RARE_LOGGING_SECONDS
-    new = exit.point.attempt
-    is_all_there_is = new.steps == 1 and new is exit.line.last
-    return is_rare or interval == 1 or is_all_there_is or not new.first_segment.is_first
+from tfrepair._history.restarts.repeats import may_repeat_its_checkpoint
 
 
 def _may_go_on_from(history: History, later: ResumePoint, tag: bytes, last: int) -> bool:
@@ -48,6 +14,22 @@ def _may_go_on_from(history: History, later: ResumePoint, tag: bytes, last: int)
     first = later.first_on(tag)
     slack = 0 if history.shows_checkpoint(later) else history.interval(tag)
     return first is not None and first <= last + slack
+
+
+def _has_passed(history: History, old: Attempt, exit: Exit, tag: bytes) -> bool:
+    """A killed attempt got further than its log shows. So a long tail must be passed clearly."""
+    step, last = exit.point.first_on(tag) or 0, old.curves[tag].last
+    if exit.line.last_logged.get(tag, old) is old:
+        return last < step
+    is_long = last - step >= limit.LONG_TAIL * (step - history.origin(tag))
+    margin = max(limit.CLEARLY_PAST * (last - step) * is_long, last > step)
+    return exit.line.curves[tag].last >= last + margin
+
+
+def _has_a_hole(old: Tally, new: Tally | None, step: int) -> bool:
+    if new is None or new.first < step:  # a gap after a value at step 0 is no hole
+        return False
+    return 0 < old.max_gap == old.min_gap == new.min_gap < new.max_gap / 2
 
 
 def _has_rival(history: History, old: Attempt, tag: bytes, step: int) -> bool:
@@ -66,16 +48,20 @@ def doubt_about_resume(history: History, old: Attempt, exit: Exit) -> str | None
     if line.last is not history.points[-1].attempt:
         return "the job has given up the attempt that replaced them"
     last, interval = old.curves[tag].last, history.interval(tag)
-    reached = line.curves[tag].last if line.last_logged.get(tag, old) is not old else step - 1
-    if reached < last + (last > step):
+    fine = (
+        each for each in point.anchors if each in old.curves and history.interval(each) == interval
+    )
+    if not all(_has_passed(history, old, exit, each) for each in {tag, *fine}):
         return "the job has not gone past these steps again"
+    if _has_a_hole(old.curves[tag], point.attempt.curves.get(tag), step):
+        return "the job has skipped steps since, and may have gone back to them"
     if last - step > step - history.origin(tag) + interval:
         return "they are more than all that led to the checkpoint"
     if exit.next_point and _may_go_on_from(history, exit.next_point, tag, last):
         return "a later resume may have gone on from them"
     if _has_rival(history, old, tag, step):
         return "the checkpoint may be that of an earlier attempt"
-    if _may_be_the_checkpoint(history, old, exit):
+    if may_repeat_its_checkpoint(history, old, exit):
         return "the one step that is logged twice may be the checkpoint's own"
     return None
 

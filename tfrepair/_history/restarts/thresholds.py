@@ -41,13 +41,15 @@ MAX_STRAYS = 3
 # --- What may be dropped ---
 # A tail is large if it has both this many values and this share of what survives.
 LARGE_VALUES, LARGE_SHARE = 1000, 0.2
+# A tail is long at this share of what led to it. The job must then pass it by this share of itself.
+LONG_TAIL, CLEARLY_PAST = 1 / 3, 0.2
 # People end and checkpoint their jobs at round numbers: of steps, and of epochs.
 ROUND_STEPS, ROUND_EPOCHS = 500, 10
 # A job that logs so rarely may well save a checkpoint with every value.
 RARE_LOGGING_SECONDS = 60
 # A value that comes within this share of a logging interval's time was not trained for.
 UNTRAINED_SHARE = 0.2
-# Values belong to one step if they are this close, as a share of the time since the step before.
+# Values belong to one step if they are this close, as a share of a logging interval's time.
 SAME_STEP_SHARE = 0.02
 
 # --- Inside one file ---
