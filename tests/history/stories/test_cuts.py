@@ -190,7 +190,7 @@ def test_the_restored_model_is_known_though_the_old_attempt_lacks_one_main_curve
 
 def test_a_long_pause_before_the_checkpoint_does_not_move_the_cut(story):
     story.curves = {"loss": every(1), "by_sample": scaled(64)}
-    story.launch(1, 4).log("compiled", 4, wait=300).train(5, 70)
+    story.launch(1, 4).log("compiled", 4, wait=3000).train(5, 70)
     story.launch(61, 90)
     assert story.repair() == {".": "a1-60 b61-90"}
     assert story.curve("by_sample") == {".": "a64-3840 b3904-5760"}

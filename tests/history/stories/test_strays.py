@@ -99,3 +99,8 @@ def test_the_few_values_of_a_fine_tuning_that_cross_a_curve_are_strays(story):
     story.launch(1, 60, {"loss": every(1), "lr": every(10)})
     story.launch(1, 25, {"tuned/loss": every(1), "lr": every(10)})
     assert story.repair("lr") == {".": "a10-60", "strays": "b10-20"}
+
+
+def test_a_few_steps_that_end_a_curve_in_its_own_file_are_no_strays(story):
+    story.launch(1, 60, {"loss": every(1), "lr": every(10)}).log("lr", 1).log("lr", 2)
+    assert list(story.repair("lr")) == ["."]

@@ -51,7 +51,7 @@ def test_a_tail_longer_than_what_led_to_its_checkpoint_is_set_aside(story):
 def test_a_large_tail_is_set_aside(story, checkpoint, is_large):
     story.curves = {"loss": every(1)} | {f"layer{n}": every(1) for n in range(9)}
     story.launch(1, checkpoint + 101)
-    story.launch(checkpoint + 1, checkpoint + 110)
+    story.launch(checkpoint + 1, checkpoint + 130)
     assert ("branch-1" in story.repair()) == is_large
 
 
@@ -326,3 +326,39 @@ def test_a_start_at_a_step_that_is_logged_untrained_orphans_nothing(story, last)
     story.open(purge=70).log("loss", 70, wait=1).train(71, last)
     assert story.repair()["."].startswith("a10-70 b70")
     assert story.findings == ["error harmful-start"]
+
+
+def test_a_start_just_before_an_untrained_step_is_believed(story):
+    story.curves = {"loss": every(10)}
+    story.launch(1, 70)
+    story.open(purge=61).log("loss", 70, wait=1).train(71, 100)
+    assert story.repair() == {".": "a10-60 b70-100"}
+
+
+@pytest.mark.parametrize("purge", [50, 70])
+def test_a_start_with_one_value_cuts_unless_that_repeats_the_last_untrained(story, purge):
+    story.curves = {"loss": every(10)}
+    story.launch(1, 70)
+    story.open(purge=purge).log("loss", purge, wait=1 if purge == 50 else 30)
+    assert story.repair()["."] == f"a10-{purge - 10} b{purge}"
+
+
+def test_a_value_at_step_zero_does_not_excuse_a_step_twice(story):
+    story.curves = {"loss": every(5), "lr": every(5), "other": every(5)}
+    story.launch(1, 37, story.curves | {"gone": every(5)})
+    story.open(wait=0).log("other", 0, wait=10).train(31, 60)
+    assert story.repair()["."] == "a5-30 b35-60"
+
+
+def test_a_rarer_curve_on_another_axis_does_not_excuse_a_step_twice(story):
+    story.curves = {"loss": every(5), "val": epochs(20)}
+    story.launch(1, 67)
+    story.launch(61, 120)
+    assert story.repair() == {".": "a5-60 b65-120"}
+
+
+def test_a_rarer_curve_need_not_pass_the_tail(story):
+    story.curves = {"loss": every(1), "lr": every(3)}
+    story.launch(1, 66)
+    story.launch(60, 68)
+    assert story.repair() == {".": "a1-59 b60-68"}

@@ -33,7 +33,7 @@ class _Pass(NamedTuple):
 
 def restarts_within(segment: Segment, has_clock: bool) -> list[int]:
     """The offset of the first record of each new pass. Imported logs have no clock."""
-    if segment.is_steady or not any(
+    if not any(
         tally.backs or 0 < tally.repeats <= limit.MAX_STRAYS for tally in segment.logged.values()
     ):
         return []
