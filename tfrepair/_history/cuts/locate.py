@@ -145,7 +145,8 @@ def remove_after(segments: Sequence[Segment], exit: Exit, is_kept: bool) -> tupl
     continued = process.last_continued(anchors)
     # The first step that is logged again may be the checkpoint's own. Where values are dropped,
     # that step loses only those that have been replaced.
-    low = anchors[continued.tag] + (not point.is_exact and not is_kept)
+    all_replaced = process.stepped <= anchors.keys() and len(set(anchors.values())) == 1
+    low = anchors[continued.tag] + (not (point.is_exact or is_kept or all_replaced))
     went_back = any(process.tallies[tag].high >= step for tag, step in anchors.items())
     counters = point.attempt.curves.keys() - point.rewrites.keys()
     moment = process.first_from(continued, low, counters) if went_back or point.is_exact else None

@@ -8,7 +8,7 @@ from tfrepair._format.batch import MAX_STEP, MIN_STEP, Rows, Tally, add_up
 from tfrepair._format.kinds import is_timeless
 from tfrepair._history.index.blocks import Block, Span
 from tfrepair._history.index.points import Point, PointReader
-from tfrepair._history.index.segments import Segment
+from tfrepair._history.index.segments import Segment, follow_one_another
 from tfrepair._history.restarts.attempts import Attempt
 from tfrepair._history.restarts.curves import steps_in
 from tfrepair._history.restarts.thresholds import MAX_STRAYS, RECENT
@@ -22,23 +22,12 @@ def remove_strays(
     resets: Mapping[Attempt, set[bytes]],
 ) -> dict[Segment, list[Span]]:
     """`segments` are those of one history, in the order in which a loader reads them."""
-    if _follow_one_another(segments):
+    if follow_one_another(segments):
         return {}
     sweep = _Sweep(segments, attempt_of, resets)
     sweep.remove(sweep.crossings)
     sweep.remove(sweep.dips)
     return {segment: sweep.removed[segment] for segment in segments if segment in sweep.removed}
-
-
-def _follow_one_another(segments: Sequence[Segment]) -> bool:
-    """Whether every curve rises from the first segment to the last, as it does in most runs."""
-    reached: dict[bytes, int] = {}
-    for segment in segments:
-        for tag, tally in segment.tallies.items():
-            if tally.backs or tally.first <= reached.get(tag, MIN_STEP):
-                return False
-            reached[tag] = tally.last
-    return True
 
 
 class _Sweep:

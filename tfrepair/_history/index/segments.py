@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from operator import itemgetter
 
-from tfrepair._format.batch import MAX_STEP, Rows, Tallies, Tally
+from tfrepair._format.batch import MAX_STEP, MIN_STEP, Rows, Tallies, Tally
 from tfrepair._format.file_names import Writer
 from tfrepair._history.index.blocks import Span, tally_spans
 from tfrepair._history.index.scan import Stretch
@@ -81,6 +81,17 @@ def by_file(segments: Iterable[Segment]) -> list[list[Segment]]:
 def in_file_order(segments: Iterable[Segment]) -> list[Segment]:
     """The order in which a loader will meet them."""
     return [segment for group in by_file(segments) for segment in group]
+
+
+def follow_one_another(segments: Iterable[Segment]) -> bool:
+    """Whether every curve rises from the first segment to the last, as it does in most runs."""
+    reached: dict[bytes, int] = {}
+    for segment in segments:
+        for tag, tally in segment.tallies.items():
+            if tally.backs or tally.first <= reached.get(tag, MIN_STEP):
+                return False
+            reached[tag] = tally.last
+    return True
 
 
 def split_at_steps(

@@ -1,6 +1,7 @@
 """The little that must be known of a run to tell which job it belongs to."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tfrepair._format.batch import Form, Tallies, add_up
@@ -8,6 +9,7 @@ from tfrepair._format.kinds import is_timeless, kind_of
 from tfrepair._history.index.scan import FileScan
 
 MAX_CURVES = 7
+_POINTS, _BACKS = attrgetter("points"), attrgetter("backs")
 _NUMBERS = 1 << Form.SIMPLE | 1 << Form.SCALAR_TENSOR
 SETTINGS_TAGS = (b"_hparams_/session_start_info", b"args/text_summary")  # the last: Hugging Face
 
@@ -46,11 +48,14 @@ def _main_curves(tallies: Tallies, files: int) -> list[bytes]:
         curves = {tag: t for tag, t in tallies.items() if t.high > 0 and not is_timeless(tag, t)}
         curves = curves or {tag: t for tag, t in tallies.items() if kind_of(tag, t) == "scalars"}
     # A batch number goes back to its start more often than the job restarted.
-    if loops := {tag for tag, t in curves.items() if t.backs >= files and t.back_to <= t.low}:
+    backs = curves.items() if any(map(_BACKS, curves.values())) else ()
+    if loops := {tag for tag, t in backs if t.backs >= files and t.back_to <= t.low}:
         steady = {tag: t for tag, t in curves.items() if tag not in loops}
         curves = steady if any(t.high > t.low for t in steady.values()) else curves
     if len(curves) <= MAX_CURVES:
         return list(curves)
-    half = max([t.points for t in curves.values()]) // 2
+    half = max(map(_POINTS, curves.values())) // 2
+    if min(map(_POINTS, curves.values())) >= half:
+        return sorted(curves)[:MAX_CURVES]
     ranks = [(-t.points if t.points < half else -half, tag) for tag, t in curves.items()]
     return [tag for _, tag in sorted(ranks)[:MAX_CURVES]]

@@ -9,7 +9,7 @@ from tfrepair._format.batch import Tally
 from tfrepair._format.kinds import is_timeless, kind_of, spell
 from tfrepair._history.cuts.classic import count_superseded
 from tfrepair._history.cuts.state import RunState
-from tfrepair._history.index.segments import Segment
+from tfrepair._history.index.segments import Segment, follow_one_another
 from tfrepair._history.plan.restart_findings import reversal
 from tfrepair._history.plan.stream import OutputRun
 from tfrepair._history.restarts.attempts import Attempt, overlap_in_time
@@ -52,7 +52,7 @@ def about_what_stays(state: RunState, output: OutputRun, purge: str) -> list[Fin
 
 
 def _kept_overlaps(state: RunState, segments: Sequence[Segment], purge: str) -> Iterator[Finding]:
-    if len(segments) == 1 and not any(tally.backs for tally in segments[0].tallies.values()):
+    if follow_one_another(segments):
         return
     found = _find_overlaps(state, segments)
     pending = {tag for tags in found.values() for tag in tags}

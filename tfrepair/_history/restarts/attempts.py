@@ -131,6 +131,8 @@ def _join_files(
     segments: Sequence[Segment], treatments: Mapping[str, Treatment]
 ) -> list[list[Segment]]:
     """Some jobs open a new writer for every epoch."""
+    if not any(segment.writer.counter for segment in segments):
+        return [[segment] for segment in segments]
     intervals = LoggingIntervals(segment.tallies for segment in segments)
     joined: list[list[Segment]] = []
     latest: dict[object, tuple[list[Segment], Tallies]] = {}

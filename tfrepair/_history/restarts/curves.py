@@ -50,8 +50,9 @@ def scalars_in(curves: Tallies) -> Tallies:
 
 def longest(curves: Tallies) -> list[bytes]:
     """The tags with at least half as many steps as the longest, longest first."""
-    ranked = sorted(scalars_in(curves), key=lambda tag: -steps_in(curves[tag]))
-    return [tag for tag in ranked if 2 * steps_in(curves[tag]) >= steps_in(curves[ranked[0]])]
+    steps = {tag: steps_in(curve) for tag, curve in scalars_in(curves).items()}
+    ranked = sorted(steps, key=steps.__getitem__, reverse=True)
+    return [tag for tag in ranked if 2 * steps[tag] >= steps[ranked[0]]]
 
 
 def counts_seconds(curve: Tally, opened: float) -> bool:

@@ -68,7 +68,7 @@ class _Poll:
         voters = [tag for tag in scalars if not self._is_clock(tag)] or scalars
         by_start = dict.fromkeys(filter(self._bears_out_start, voters))
         carry_on = [tag for tag in voters if tag in firsts and not self._came_late(tag)]
-        carry_on = sorted({*carry_on, *by_start}, key=self._fineness)
+        carry_on = sorted({*carry_on, *by_start}, key=self._fineness) if by_start else carry_on
         start_over = [tag for tag in voters if tag not in firsts and tag not in by_start]
         if carry_on:
             rare = (tag for tag in self.shared if tag not in firsts and tag not in by_start)
@@ -124,6 +124,8 @@ class _Poll:
         An imported log has no clock, but its row numbers show the wait as well.
         """
         curve, old = self.shared[tag], self.history.furthest[tag]
+        if curve.first_time <= self.began:
+            return False
         paced = curve if steps_in(curve) > 1 else old
         waited = step_at(paced, paced.first_time + curve.first_time - self.began) - paced.first
         interval = max(self.history.interval(tag), 1)
