@@ -13,7 +13,6 @@ from tfrepair._history.index.scan import FileScan
 from tfrepair._history.index.segments import Segment
 from tfrepair._history.jobs.families import families_of
 from tfrepair._history.jobs.outline import Outline, outline_of
-from tfrepair._history.jobs.relaunches import relaunches
 from tfrepair._history.plan import loader_fixes
 from tfrepair._history.plan.derive import Tail, as_one_history, with_reruns
 from tfrepair._history.plan.metadata import LoggedMetadata, carry_metadata
@@ -26,12 +25,13 @@ from tfrepair._history.restarts.curves import LoggingIntervals, interval_of, lon
 if TYPE_CHECKING:
     from tfrepair._history.jobs.apart import Folders
     from tfrepair._history.jobs.joining import as_one_run, join_runs, resumed_elsewhere
+    from tfrepair._history.jobs.relaunches import relaunches
 else:
 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = "apart" if name == "Folders" else "joining"
+        module = {"Folders": "apart", "relaunches": "relaunches"}.get(name, "joining")
         return getattr(import_module(f"{__name__}.jobs.{module}"), name)
 
 

@@ -20,8 +20,6 @@ from tfrepair._storage.runs import SPLIT_OFF
 
 def purge_auto(family: Sequence[RunState], rerun: str) -> None:
     """`family` holds runs that one process wrote, as `add_scalars` does, parents first."""
-    if len(family) == 1 == len(family[0].segments) and family[0].segments[0].is_steady:
-        return
     for state in filter(_was_set_aside, family):
         state.segments.sort(key=lambda segment: segment.file.base_name)
     family = [state for state in family if not _was_set_aside(state)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tfrepair._base.report import Cut
 from tfrepair._format.file_names import writer_of
@@ -12,9 +12,11 @@ from tfrepair._history.index.copies import find_copies
 from tfrepair._history.index.scan import FileScan, Stretch
 from tfrepair._history.index.segments import Segment
 from tfrepair._history.restarts.attempts import Attempt
-from tfrepair._history.restarts.verdicts import Verdicts
 from tfrepair._storage.base import relative
 from tfrepair._storage.runs import Run
+
+if TYPE_CHECKING:
+    from tfrepair._history.restarts.verdicts import Verdicts
 
 Role = Literal["run", "attempt", "branch", "strays", "orphans"]
 
@@ -73,6 +75,11 @@ class RunState:
     def has_clock(self) -> bool:
         """An imported log's wall times may be made up."""
         return self.run.source_map is None
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it is one segment whose curves all rise, so that there is nothing to judge."""
+        return len(self.segments) == 1 and self.segments[0].is_steady
 
     def sort(self) -> None:
         if len(self.segments) > 1:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from tfrepair._base.report import Finding, Verdict, finding
 from tfrepair._base.words import counted, quoted, some_of
@@ -9,7 +10,9 @@ from tfrepair._format.kinds import kind_of, spell
 from tfrepair._history.cuts.state import Aside, Orphans, RunState
 from tfrepair._history.index.blocks import tally_spans
 from tfrepair._history.restarts.attempts import Attempt
-from tfrepair._history.restarts.verdicts import Rerun, Ruling, Verdicts
+
+if TYPE_CHECKING:
+    from tfrepair._history.restarts.verdicts import Rerun, Ruling, Verdicts
 
 
 def about_cut(state: RunState, orphans: Orphans) -> Finding:
@@ -98,7 +101,7 @@ def about_reruns(state: RunState, homes: Mapping[int, Aside], policy: str) -> It
         )
 
 
-def _cure(verdicts: Verdicts, rerun: Rerun, homes: Mapping[int, Aside], policy: str) -> str:
+def _cure(verdicts: "Verdicts", rerun: "Rerun", homes: Mapping[int, Aside], policy: str) -> str:
     if policy == "keep":
         return "both histories stay in this run, as --rerun keep asks"
     # The job may have gone back to the history that the rerun replaced, or run on beside it.
@@ -137,7 +140,7 @@ def verdicts_of(state: RunState) -> tuple[Verdict, ...]:
     return tuple(_reported(each, state.verdicts.rulings[each]) for each in state.attempts)
 
 
-def _reported(attempt: Attempt, ruling: Ruling) -> Verdict:
+def _reported(attempt: Attempt, ruling: "Ruling") -> Verdict:
     segment, evidence = attempt.first_segment, ruling.evidence
     return Verdict(
         file=segment.file.name,

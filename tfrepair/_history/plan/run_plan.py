@@ -8,7 +8,6 @@ from tfrepair._base.progress import Advance
 from tfrepair._base.report import Finding, RunReport
 from tfrepair._format.file_names import writer_of
 from tfrepair._format.rewrite import version_record
-from tfrepair._history.cuts.auto import order_attempts, purge_auto
 from tfrepair._history.cuts.classic import purge_at_starts, purge_by_steps
 from tfrepair._history.cuts.state import Aside, RunState, free_asides
 from tfrepair._history.index.scan import FileScan, TallyBudget
@@ -50,6 +49,10 @@ def purge_family(
 ) -> list[RunState]:
     """Purge runs that one process wrote together. Scans are left as they are, and can be reused."""
     states = [RunState(run, scans, options.keep_orphans) for run, scans in family]
+    if options.purge == "auto" and all(state.is_steady for state in states):
+        return states
+    from tfrepair._history.cuts.auto import order_attempts, purge_auto  # most runs need no rule
+
     if options.purge == "auto":
         purge_auto(states, options.rerun)
         return states
