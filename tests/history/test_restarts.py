@@ -12,6 +12,7 @@ from support.logs import (
     start,
     steps_in,
     tensor_scalar,
+    upto,
     values_in,
     version,
     write_attempt,
@@ -23,20 +24,6 @@ from tensorboardX import SummaryWriter
 import tfrepair
 from tfrepair._history.index import reader, scan
 from tfrepair._history.restarts import curves
-
-
-@pytest.fixture
-def logs(tmp_path):
-    return tmp_path / "logs"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-def upto(first, last):
-    return list(range(first, last + 1))
 
 
 def test_a_cut_says_where_it_is_and_why(logs, out):

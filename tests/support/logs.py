@@ -10,6 +10,10 @@ from support.simulate import frame
 EPOCH = 1_700_000_000
 
 
+def upto(first, last):
+    return list(range(first, last + 1))
+
+
 def record(event):
     return frame(event.SerializeToString())
 

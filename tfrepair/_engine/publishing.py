@@ -83,7 +83,8 @@ class Publication:
         failure their earlier versions stay too. Changes `outcomes` to say what stayed.
         """
         own, earlier = list(own), self._output.earlier
-        self._fail_runs_that_junk_would_erase(outcomes, {*own, *shared})
+        if earlier:
+            self._fail_runs_that_junk_would_erase(outcomes, {*own, *shared})
         failed = [outcome for outcome in outcomes if outcome.failed]
         if not failed:
             self._output.publish([*own, *shared])

@@ -39,16 +39,6 @@ SOURCES = [job / "logs" for job in JOBS] + REAL_LOGS
 TIMELESS = {"hparams", "custom_scalars", "graph_keras_model", "graph_run_metadata_graph"}
 
 
-@pytest.fixture
-def logs(tmp_path):
-    return tmp_path / "logs"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def edit(path, out, **asked):
     return command.edit_to(str(path), out and str(out), edits(**asked), options())
 

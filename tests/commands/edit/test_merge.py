@@ -22,16 +22,6 @@ import tfrepair
 from tfrepair import TfrepairError
 
 
-@pytest.fixture
-def logs(tmp_path):
-    return tmp_path / "logs"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 @needs_real_logs
 def test_lightning_versions_become_one_curve(out):
     result = cli.tfrepair("merge", REAL / "events/lightning-resume-versions", "-o", out)

@@ -24,16 +24,6 @@ from tfrepair._history.index import reader
 CASES = CORPUS / "cases"
 
 
-@pytest.fixture
-def logs(tmp_path):
-    return tmp_path / "logs"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def stitch(path, out, treat=None, **asked):
     return command.edit_to(str(path), str(out), edits(stitch=True, **asked), options(treat=treat))
 

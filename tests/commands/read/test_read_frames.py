@@ -34,6 +34,7 @@ def test_with_a_list_of_paths_each_run_is_named_by_its_location(tmp_path, monkey
     found = {run: list(tags["loss"].values) for run, tags in history.items()}
     assert found == {"a": [0], "a/val": [1], f"{tmp_path}/b": [2], file: [3], "history.csv": [4]}
     assert list(history.to_pandas()["run"]) == list(history) == list(history.hparams)
+    assert list(read("a", "b")) == list(read(["a", "b"]))
     assert list(read(["b"])) == ["b"] and list(read("b")) == ["."]
     for paths, cause in ([], "no path"), (["a", "missing"], "missing"):
         with pytest.raises(TfrepairError, match=cause):

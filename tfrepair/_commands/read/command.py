@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfrepair._base.errors import TfrepairError
-from tfrepair._base.options import PathLike, SharedOptions, as_tuple, options, reads_logs
+from tfrepair._base.options import PathLike, SharedOptions, all_paths, as_tuple, options, reads_logs
 from tfrepair._base.progress import Progress
 from tfrepair._base.report import Finding, Report
 from tfrepair._base.words import some_of
@@ -32,20 +32,22 @@ if TYPE_CHECKING:
 @reads_logs
 def read(
     path: PathLike | Iterable[PathLike],
-    *,
+    *more: PathLike,
     tag: str | Iterable[str] | None = None,
     kinds: str | Iterable[str] = "all",
     progress: Progress | None = None,
     **shared: "Unpack[SharedOptions]",
 ) -> History:
-    """Read every surviving value under one path or a list of them into memory.
+    """Read every surviving value under one path or several into memory.
 
-    With a list, each run's name begins with its path. `tag` and `run` hold globs, and `kinds` is a
-    comma list or `all`. Raises TfrepairError if there are no logs, or none could be read. A run
-    that fails among others is absent, with a RuntimeWarning and a `run-failed` finding in the
-    result's `report`.
+    With several or a list, each run's name begins with its path. `tag` and `run` hold globs, and
+    `kinds` is a comma list or `all`.
+
+    Raises TfrepairError if there are no logs, or none could be read. A run that fails among others
+    is absent, with a RuntimeWarning and a `run-failed` finding in the result's `report`.
     """
     chosen = options(**shared)
+    path = all_paths([*all_paths(path), *more]) if more else path
     task = _ReadRun(Selection(kinds_from(kinds, KINDS), as_tuple(tag)))
     with open_runs(path, chosen, progress) as runs:
         outcomes = process(runs, chosen, task, progress, passes=2)
