@@ -38,7 +38,7 @@ CASES = [pytest.param(logs, id=logs.parent.name) for logs in sorted(CORPUS.glob(
 
 
 def repair(path, keep_orphans=False, **chosen):
-    return repair_in_place(str(path), options(**chosen), keep_orphans=keep_orphans)
+    return repair_in_place(str(path), options(**chosen)._replace(keep_orphans=keep_orphans))
 
 
 @pytest.mark.parametrize("source", ALL_LOGS + CASES)
@@ -68,7 +68,10 @@ def test_kept_orphans_are_exactly_what_would_be_dropped(source, tmp_path):
     report = tfrepair.repair(source, tmp_path, keep_orphans=True)
     runs = [run for run in runs_under(tmp_path).values() if run.name.startswith("orphans-")]
     counts = [{tag: len(found) for tag, found in values_in(run).items()} for run in runs]
-    cuts = [dict(cut.points) for run in report.runs for cut in run.cuts if not cut.moved_to]
+    plain = tfrepair.check(source)
+    cuts = [dict(cut.points) for run in plain.runs for cut in run.cuts if not cut.moved_to]
+    assert all(cut.moved_to for run in report.runs for cut in run.cuts)
+    assert not any("drops them" in found.message for found in report.findings)
     assert sorted(sorted(c.items()) for c in counts) == sorted(sorted(c.items()) for c in cuts)
     listed = {name for run in report.runs for name in run.outputs}
     assert listed == {name for name in files_under(tmp_path) if "tfevents" in name}

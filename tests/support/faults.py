@@ -24,7 +24,7 @@ DONE, REFUSED, NOT_REACHED, CRASHED = 0, 2, 5, 6
 
 
 def repair(logs):
-    report, _ = repair_in_place(str(logs), options(jobs=1), keep_orphans=True)
+    report, _ = repair_in_place(str(logs), options(jobs=1)._replace(keep_orphans=True))
     if any(finding.id == "run-failed" for finding in report.findings):
         raise tfrepair.TfrepairError("a run failed")
 
