@@ -227,3 +227,13 @@ def test_judging_many_files_takes_linear_work(story, logs, monkeypatch):
     monkeypatch.setattr(curves, "steps_in", lambda curve: calls.append(1) or measure(curve))
     assert tfrepair.check(logs).runs[0].files == 600
     assert len(calls) < 400 * 600
+
+
+def test_a_fault_of_the_rule_fails_only_its_run(logs, out, monkeypatch):
+    write_attempt(logs / "odd", upto(1, 30), at=0)
+    write_attempt(logs / "odd", upto(21, 40), at=100)
+    write_attempt(logs / "plain", upto(1, 30), at=0)
+    monkeypatch.setattr("tfrepair._history.cuts.auto.judge", lambda *given: {}["tag"])
+    (failed,) = tfrepair.repair(logs, out).findings
+    assert (failed.id, failed.run) == ("run-failed", "odd") and "--purge none" in failed.message
+    assert (steps_in(out / "plain"), steps_in(out / "odd")) == (upto(1, 30), [])

@@ -149,6 +149,7 @@ def test_one_epoch_twice_is_set_aside(story):
     story.launch(1, 35)
     story.launch(31, 60)
     assert story.repair() == {".": "a1-6 b7-12", "branch-1": "a7"}
+    assert story.findings == ["warning orphaned-steps"]
 
 
 @pytest.mark.parametrize(("step", "is_kept"), [(350, True), (550, False)])
@@ -362,3 +363,16 @@ def test_a_rarer_curve_need_not_pass_the_tail(story):
     story.launch(1, 66)
     story.launch(60, 68)
     assert story.repair() == {".": "a1-59 b60-68"}
+
+
+def test_a_start_with_no_data_at_the_last_step_sets_that_step_aside(story):
+    story.launch(1, 30)
+    story.open(purge=30)
+    assert story.repair() == {".": "a1-29", "branch-1": "a30"}
+
+
+def test_a_validation_at_step_zero_does_not_make_a_later_step_untrained(story):
+    story.curves = {"val": every(10)}
+    story.launch(1, 95)
+    story.open().log("val", 0).train(81, 130)
+    assert story.repair("val") == {".": "a10-80 b90-130", "strays": "b0"}

@@ -107,7 +107,7 @@ def test_a_rerun_that_validates_at_step_zero_and_logs_more_rarely_is_a_rerun(sto
 
 def test_a_rerun_that_validates_before_step_zero_is_a_rerun(story):
     story.launch(10, 40)
-    story.open().log("loss", 0).train(11, 50)
+    story.open().log("loss", 0).train(10, 50)
     assert story.repair() == {".": "b0-50", "attempt-1": "a10-40"}
 
 

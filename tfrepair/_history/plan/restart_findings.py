@@ -40,15 +40,16 @@ def about_cut(state: RunState, orphans: Orphans) -> Finding:
         offset=cut.offset,
         tag=next(iter(cut.points)) if len(cut.points) == 1 else None,
         count=points,
-        severity="info" if is_routine else "warning" if _repeats_within_file(orphans) else None,
+        severity="info" if is_routine else "warning" if _may_be_healthy(orphans) else None,
     )
 
 
-def _repeats_within_file(orphans: Orphans) -> bool:
-    """A healthy job may log one step twice, where two of its loops meet."""
-    new = orphans.resumed_by
+def _may_be_healthy(orphans: Orphans) -> bool:
+    """A healthy job may log one step twice: that of its checkpoint, or where two loops meet."""
+    aside, new = orphans.aside, orphans.resumed_by
     is_one_step = all(first == last for first, last in orphans.cut.steps.values())
-    return bool(orphans.aside and new and not new.first_segment.is_first and is_one_step)
+    is_in_doubt = aside and aside.role == "branch" and orphans.cut.evidence == "resume"
+    return bool(new and is_in_doubt and is_one_step)
 
 
 def _is_routine(state: RunState, strays: Orphans) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tfrepair._base.errors import TfrepairError
 from tfrepair._base.options import Options
 from tfrepair._base.progress import Advance
 from tfrepair._base.report import Finding, RunReport
@@ -25,6 +26,7 @@ from tfrepair._history.plan.restart_findings import (
 )
 from tfrepair._history.plan.stream import OutputFile, OutputRun
 from tfrepair._storage.base import relative
+from tfrepair._storage.places import run_location
 from tfrepair._storage.runs import Run
 
 
@@ -54,7 +56,14 @@ def purge_family(
     from tfrepair._history.cuts.auto import order_attempts, purge_auto  # most runs need no rule
 
     if options.purge == "auto":
-        purge_auto(states, options.rerun)
+        try:
+            purge_auto(states, options.rerun)
+        except (LookupError, ValueError, ArithmeticError) as error:
+            # One odd log must not cost the other runs their repair.
+            raise TfrepairError(
+                f"{run_location(states[0].run.path, states[0].run.name)}: the restart rule failed "
+                f"on it ({error!r}), which is a bug in tfrepair; --purge none reads it uncut"
+            ) from error
         return states
     for state in states:
         if len(state.segments) > 1:

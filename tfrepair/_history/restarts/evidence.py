@@ -99,7 +99,7 @@ class _Poll:
         head = islice(self.reader.points(self.new.spans_with(tag), tag), limit.MAX_STRAYS + 1)
         second = next((point.step for point in head if point.step > curve.first), curve.first)
         leaps = second - curve.first == curve.max_gap
-        return second if leaps and second > self.history.origin(tag) + usual else curve.first
+        return second if leaps and second >= self.history.origin(tag) + usual else curve.first
 
     def _starts_over(self, tag: bytes, first: int) -> bool:
         interval, curve = self.history.interval(tag), self.shared[tag]

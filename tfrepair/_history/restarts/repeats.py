@@ -10,13 +10,14 @@ from tfrepair._history.restarts.lineage import Exit
 def repeats_its_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
     """Whether the resume only logs its checkpoint's step again, which orphans nothing."""
     point, tag = exit.point, _curve_with_one_step_again(old, exit)
-    if tag is None:
+    if tag is None or tag not in point.attempt.curves:
         return False
-    is_untrained = history.logged_untrained(point.attempt, tag)
+    opens_with_it = point.attempt.curves[tag].first == old.curves[tag].last
+    is_untrained = opens_with_it and history.logged_untrained(point.attempt, tag)
     if point.is_exact:  # TensorFlow's supervisor gives its START the checkpoint's step
         return is_untrained and old.curves[tag].last == point.attempt.start_step
     is_round = _is_round(history, tag, old.curves[tag].last)
-    return is_untrained or is_round or _others_go_on(old, point.attempt, tag)
+    return is_untrained or is_round or (opens_with_it and _others_go_on(old, point.attempt, tag))
 
 
 def may_repeat_its_checkpoint(history: History, old: Attempt, exit: Exit) -> bool:
@@ -37,9 +38,7 @@ def _others_go_on(old: Attempt, new: Attempt, tag: bytes) -> bool:
 
     One on the same axis may only be waiting for an episode to end, so it takes most of those.
     """
-    curve, again = old.curves[tag], new.curves.get(tag)
-    if again is None or again.first != curve.last:
-        return False
+    curve, again = old.curves[tag], new.curves[tag]
     shared = (each for each in scalars_in(old.curves) if each in new.curves)
     gaps = {
         each: max(map(seconds_between, (old.curves[each], new.curves[each]))) for each in shared

@@ -22,7 +22,7 @@ def _has_passed(history: History, old: Attempt, exit: Exit, tag: bytes) -> bool:
     if exit.line.last_logged.get(tag, old) is old:
         return last < step
     is_long = last - step >= limit.LONG_TAIL * (step - history.origin(tag))
-    margin = max(limit.CLEARLY_PAST * (last - step) * is_long, last > step)
+    margin = max(limit.CLEARLY_PAST * (last - step + history.interval(tag)) * is_long, last > step)
     return exit.line.curves[tag].last >= last + margin
 
 
