@@ -215,3 +215,10 @@ def test_a_job_that_writes_to_a_folder_named_like_a_branch_is_judged(story):
     story.launch(1, 30, run="branch-1")
     story.launch(21, 40, run="branch-1")
     assert story.repair() == {"branch-1": "a1-20 b21-40"}
+
+
+def test_a_validation_at_step_zero_does_not_replace_that_of_the_first_epoch(story):
+    story.curves = {"loss": every(2), "val": lambda at: None if at.step % 20 else at.step // 20 - 1}
+    story.launch(1, 20).train(21, 25)
+    story.open().log("val", 0).train(21, 80)
+    assert story.repair("val")["."].startswith("a0 ")

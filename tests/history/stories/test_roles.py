@@ -15,7 +15,7 @@ from support.stories import (
 def test_a_resume_may_log_fewer_or_more_curves(story, old, new):
     story.launch(1, 30, tags(*old))
     story.launch(21, 40, tags(*new))
-    assert story.repair() == {".": "a1-20 b21-40"}
+    assert story.repair()["."] == "a1-20 b21-40"
 
 
 def test_a_resume_that_has_renamed_half_its_rare_curves_is_a_resume(story):

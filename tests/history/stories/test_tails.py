@@ -376,3 +376,9 @@ def test_a_validation_at_step_zero_does_not_make_a_later_step_untrained(story):
     story.launch(1, 95)
     story.open().log("val", 0).train(81, 130)
     assert story.repair("val") == {".": "a10-80 b90-130", "strays": "b0"}
+
+
+def test_a_tail_whose_main_curves_are_not_logged_again_is_set_aside(story):
+    story.launch(1, 30, tags("lr", "tuned", "tuned/acc"))
+    story.launch(21, 60, tags("lr"))
+    assert story.repair("lr") == {".": "a1-20 b21-60", "branch-1": "a21-30"}

@@ -137,6 +137,8 @@ class _Poll:
         curves = self.history.origins[tag].curves
         if key not in curves or self.shared[tag].first < curves[tag].first:
             return False
+        if self.shared[tag].first_time < self.began:  # a validation before any training
+            return False
         began_at = step_at(curves[key], curves[tag].first_time)
         return began_at > self.shared[key].first - 1.1 * self.history.interval(key) and (
             curves[tag].first_time > curves[key].first_time

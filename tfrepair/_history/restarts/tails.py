@@ -71,8 +71,10 @@ def doubt_about_values(old: Attempt, line: Line, tail: Tallies) -> str | None:
     values = sum(tally.points for tally in tail.values())
     if values >= limit.LARGE_VALUES and values >= limit.LARGE_SHARE * (line.points - values):
         return "they are a large part of the run"
+    only_here = [tag for tag in scalars_in(tail) if line.last_logged.get(tag, old) is old]
+    if 2 * len(set(only_here).intersection(old.leading)) > len(old.leading):
+        return "the job has not logged their main curves again"
     # A final test shows that the attempt was not killed, but finished.
-    only_here = (tag for tag in scalars_in(tail) if line.last_logged.get(tag, old) is old)
     if any(tag not in old.curves or old.curves[tag].first >= tail[tag].low for tag in only_here):
         return "they hold results that the job has not logged again"
     return None
