@@ -6,7 +6,6 @@ runs one row of one table, on a tenth of the log, in CPU time.
 """
 
 import argparse
-import compileall
 import math
 import os
 import platform
@@ -274,7 +273,11 @@ def main():
     if unknown := set(names) - set(TABLES):
         parser.error(f"no such table: {', '.join(unknown)}")
     # As pip leaves an install; an editable one may have no bytecode yet.
-    compileall.compile_dir(Path(find_spec("tfrepair").origin).parent, quiet=1)
+    # In another process, since no command can show less memory than this one has had.
+    subprocess.run(
+        [sys.executable, "-m", "compileall", "-q", Path(find_spec("tfrepair").origin).parent],
+        check=True,
+    )
     subprocess.run([TFREPAIR, "--version"], check=True)
     print(f"Python {platform.python_version()} on {os.cpu_count()} cores of {platform.machine()}")
     with tempfile.TemporaryDirectory(dir=arguments.pop("scratch")) as scratch:
