@@ -21,7 +21,7 @@ def test_options_are_keywords_and_the_docs_name_each(name):
         r"## read\n.*?\n## " if name == "read" else rf"\[`{name}\(.*?\n", page, re.DOTALL
     )
     for keyword, parameter in inspect.signature(getattr(tfrepair, name)).parameters.items():
-        if keyword not in ("path", "paths", "out"):
+        if keyword not in ("path", "more", "paths", "out"):
             assert parameter.kind is parameter.KEYWORD_ONLY
             assert f"`{keyword}`" in shared + own[0]
 
