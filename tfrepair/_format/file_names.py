@@ -24,6 +24,10 @@ class Writer(NamedTuple):
     def process(self) -> tuple[str, int] | None:
         return None if self.pid is None else (self.host, self.pid)
 
+    def follows(self, earlier: "Writer") -> bool:
+        """Whether one process opened both. Containers reuse pids, but begin the counter again."""
+        return self.process == earlier.process and earlier.counter < self.counter
+
 
 def is_event_file(name: str) -> bool:
     return "tfevents" in name

@@ -10,12 +10,13 @@ from support.stories import (
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [(["loss", "a", "b"], ["loss"]), (["loss"], ["loss", "new"])]
+    ("old", "new", "aside"),
+    [(["loss", "a", "b"], ["loss"], {"branch-1": "a21-30"}), (["loss"], ["loss", "new"], {})],
 )
-def test_a_resume_may_log_fewer_or_more_curves(story, old, new):
+def test_a_resume_may_log_fewer_or_more_curves(story, old, new, aside):
     story.launch(1, 30, tags(*old))
     story.launch(21, 40, tags(*new))
-    assert story.repair()["."] == "a1-20 b21-40"
+    assert story.repair() == {".": "a1-20 b21-40", **aside}
 
 
 def test_a_resume_that_has_renamed_half_its_rare_curves_is_a_resume(story):

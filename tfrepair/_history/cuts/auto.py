@@ -20,16 +20,19 @@ from tfrepair._storage.runs import SPLIT_OFF
 
 def purge_auto(family: Sequence[RunState], rerun: str) -> None:
     """`family` holds runs that one process wrote, as `add_scalars` does, parents first."""
-    for state in filter(_was_set_aside, family):
-        state.segments.sort(key=lambda segment: segment.file.base_name)
-    family = [state for state in family if not _was_set_aside(state)]
-    carries = Carries()
+    judged = []
     for state in family:
+        if _was_set_aside(state):
+            state.segments.sort(key=lambda segment: segment.file.base_name)
+        else:
+            judged.append(state)
+    carries = Carries()
+    for state in judged:
         _split_passes(state)
         carries.apply(state)
         carries.add(_purge_run(state, rerun))
-    for state in family:
-        if len(family) > 1:
+    for state in judged:
+        if len(judged) > 1:
             carries.apply(state)
         if state.has_clock:
             order_turns(state)

@@ -82,7 +82,8 @@ def _explain(old: Attempt, new: ResumePoint) -> tuple[int, str, str]:
 
 
 def _explain_dead_end(old: Attempt, last: ResumePoint) -> tuple[None, str, str]:
-    curve = old.curves[(last.step_on(old) or old.leading)[0]]
+    shared = last.step_on(old)
+    curve = old.curves[shared[0] if shared else old.leading[0]]
     reason = (
         f"it ran from step {curve.first:,} to {curve.last:,}, and the job did not go on from it"
     )

@@ -99,7 +99,7 @@ def _series(launch: Launch) -> Iterable[Hashable]:
 
 
 def _hparams(launch: Launch) -> Iterable[Hashable]:
-    return [frozenset([*launch.hparams.items(), *launch.seeds.items()])] if launch.hparams else []
+    return [launch.settings] if launch.hparams else []
 
 
 def _seeds(launch: Launch) -> Iterable[Hashable]:

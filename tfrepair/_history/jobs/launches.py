@@ -74,6 +74,11 @@ class Launch:
         return {f"/{word}": number for word, number in named.items()} | seeds_in(self.hparams)
 
     @property
+    def settings(self) -> frozenset[tuple[str, object]]:
+        """Its hparams and seeds, as a key that equal launches share."""
+        return frozenset([*self.hparams.items(), *self.seeds.items()])
+
+    @property
     def is_silent(self) -> bool:
         """Whether it died before it logged a value. Lightning opens with a placeholder."""
         return all(tag == b"hp_metric" for _, tag in self.curves)

@@ -26,7 +26,6 @@ def relaunches(outlines: Iterable[tuple[Run, Outline | None]]) -> Iterator[list[
 def _with_equal_settings(launches: Iterable[Launch]) -> Iterator[list[Run]]:
     alike: defaultdict[Hashable, list[Run]] = defaultdict(list)
     for launch in filter(attrgetter("hparams"), launches):
-        settings = frozenset([*launch.hparams.items(), *launch.seeds.items()])
         for part, (run, _) in launch.parts.items():
-            alike[settings, part].append(run)
+            alike[launch.settings, part].append(run)
     return (runs for runs in alike.values() if len(runs) > 1)

@@ -19,10 +19,10 @@ def set_aside_runs(state: RunState, metadata: LoggedMetadata) -> list[OutputRun]
     for orphans in state.orphans:
         if orphans.aside:
             spans.setdefault(orphans.aside, []).extend(orphans.spans)
-    return [run_of(aside, found, metadata) for aside, found in spans.items()]
+    return [_run_of(aside, found, metadata) for aside, found in spans.items()]
 
 
-def run_of(aside: Aside, spans: Sequence[Span], metadata: LoggedMetadata) -> OutputRun:
+def _run_of(aside: Aside, spans: Sequence[Span], metadata: LoggedMetadata) -> OutputRun:
     files = list(_files_of(spans))
     loader_fixes.name_in_order(files)
     loader_fixes.respell_tags(files)

@@ -12,12 +12,11 @@ def resume_point(
 ) -> ResumePoint:
     firsts, start = evidence.firsts, new.start_step
     anchors = _anchors(history, new, evidence)
-    keys = list(anchors)
     if one_writer:  # its one axis shows the checkpoint better than any one curve
         return ResumePoint(new, dict.fromkeys(anchors, min(firsts.values())), firsts, True, doubt)
     if evidence.start and start:
-        reach = {tag: limit.START_REACH * max(history.interval(tag), 1) for tag in keys}
-        named = [tag for tag in keys if start - 1 <= anchors[tag] <= start + reach[tag]]
+        reach = {tag: limit.START_REACH * max(history.interval(tag), 1) for tag in anchors}
+        named = [tag for tag in anchors if start - 1 <= anchors[tag] <= start + reach[tag]]
         if named:
             return ResumePoint(new, dict.fromkeys(named, start), firsts, True, doubt)
     return ResumePoint(new, anchors, firsts, False, doubt)

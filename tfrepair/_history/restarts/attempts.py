@@ -84,9 +84,7 @@ class Attempt:
         return 2 * sum(tag in self.curves for tag in tags) > len(tags)
 
     def goes_on_with(self, earlier: "Attempt") -> bool:
-        """Whether one process opened both. Containers reuse pids, but begin the counter again."""
-        first, second = earlier.ranks[0][-1].writer, self.first_segment.writer
-        return first.process == second.process and first.counter < second.counter
+        return self.first_segment.writer.follows(earlier.ranks[0][-1].writer)
 
     def ran_while(self, earlier: "Attempt") -> bool:
         return overlap_in_time(earlier.closed, self.first_segment)
@@ -140,8 +138,7 @@ def _join_files(
     for segment in segments:
         curves, writer = intervals.curves_in(segment.tallies), segment.writer
         earlier, so_far = latest.get(writer.process, ([], {}))
-        # Containers reuse pids, but a new process begins its counter again.
-        same_process = earlier and earlier[-1].writer.counter < writer.counter
+        same_process = earlier and writer.follows(earlier[-1].writer)
         verdict = treatments.get(segment.file.name)
         if (
             same_process

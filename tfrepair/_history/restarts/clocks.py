@@ -77,7 +77,9 @@ def _plainest_curve(attempts: Sequence[Attempt]) -> bytes | None:
     curves = scalars_in(fullest.curves)
     tags = [tag for tag in curves if not counts_seconds(curves[tag], fullest.opened)]
     tags = sorted(tags, key=lambda tag: -curves[tag].points)[: limit.SAMPLE_CURVES]
-    tags = [tag for tag in tags if 12 * curves[tag].points >= curves[tags[0]].points]
+    tags = [
+        tag for tag in tags if limit.MARKER_RARITY * curves[tag].points >= curves[tags[0]].points
+    ]
 
     def unfitness(tag: bytes) -> tuple[bool, bool, int, float]:
         having = [(attempt, attempt.curves[tag]) for attempt in attempts if tag in attempt.curves]

@@ -93,13 +93,13 @@ class History:
         latest = self._latest_before(new)
         if latest is None or self._leads_up(latest, new):
             return latest and Parent(latest, True)
-        if self._time_needed(latest, new, new.attempt.opened) <= AMPLE_TIME:
+        needed = self._time_needed(latest, new, new.attempt.opened)
+        if needed <= AMPLE_TIME:
             return Parent(latest, False)
         for old in self._candidates(new):
             if self._leads_up(old, new):
                 return Parent(old, True)
-        had_time = self._time_needed(latest, new, new.attempt.opened) <= PACE_MARGIN
-        return Parent(self.nearest_to(new), False) if had_time else None
+        return Parent(self.nearest_to(new), False) if needed <= PACE_MARGIN else None
 
     def shows_checkpoint(self, point: ResumePoint) -> bool:
         """Whether the log of its parent leads up to it."""

@@ -7,6 +7,8 @@ FLUSH_WINDOW = 300
 RANK_START_SPREAD = 60
 # A wrong time zone is at most this far off.
 MAX_CLOCK_ERROR = 24 * 3600
+# A tag with this many times fewer values than the longest may only mark launches, and orders none.
+MARKER_RARITY = 12
 # A job is not much quicker than its log shows it to be.
 PACE_MARGIN = 1.25
 # It did get on to a checkpoint unseen, if that took at most this share of the time that it had.

@@ -33,8 +33,7 @@ class StagingSink(NamedTuple):
         unit = StagedUnit(self)
         try:
             yield unit
-            if unit.unsynced:
-                unit.sync_the_rest()
+            unit.sync_the_rest()
         except BaseException:
             for name in unit.names:
                 with suppress(OSError):
@@ -59,7 +58,7 @@ class StagedUnit:
         self._folders = {sink.folder}
         self.names: list[str] = []
         self._slow_syncs = 0  # in a row
-        self.unsynced: list[str] = []
+        self._unsynced: list[str] = []
 
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:
@@ -94,7 +93,7 @@ class StagedUnit:
     def _sync_now_or_later(self, name: str, descriptor: int) -> None:
         """Syncs that are under way together share one wait, so on a slow disk they are put off."""
         if self._slow_syncs > 1:  # one may only have waited for a core
-            self.unsynced.append(name)
+            self._unsynced.append(name)
             return
         start = perf_counter()
         sync(descriptor)
@@ -108,7 +107,8 @@ class StagedUnit:
             except OSError as error:
                 raise self._as_ours(error, name) from None
 
-        list(map_in_order(sync_one, self.unsynced, _SYNCS_AT_ONCE))
+        if self._unsynced:
+            list(map_in_order(sync_one, self._unsynced, _SYNCS_AT_ONCE))
 
     def _create(self, name: str) -> int:
         if not is_inside(name):
