@@ -69,8 +69,22 @@ def test_a_path_with_only_junk_is_refused_and_erases_nothing(command, tmp_path):
     assert files_under(tmp_path / "out") == before
 
 
+@pytest.mark.parametrize("left", [b"", bytes(4096)], ids=["empty", "zeros"])
+@pytest.mark.parametrize("command", [*WRITING, "export --to keras-csv"])
+def test_a_path_whose_files_became_blank_erases_nothing(command, left, tmp_path):
+    files = [write_attempt(tmp_path / f"logs/{at}", range(at, at + 10), at) for at in (0, 10)]
+    arguments = *command.split(), "logs", "-o", "out", "--overwrite"
+    assert tfrepair(*arguments, cwd=tmp_path).returncode == 0
+    before = files_under(tmp_path / "out")
+    for file in files:
+        file.write_bytes(left)
+    assert tfrepair(*arguments, cwd=tmp_path).returncode in (2, 3)
+    assert files_under(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize("left", [LFS_POINTER, b"", bytes(4096)], ids=["junk", "empty", "zeros"])
 @pytest.mark.parametrize("command", ["repair", "edit --thin 2", "export"])
-def test_a_run_that_became_junk_keeps_its_earlier_output(command, tmp_path):
+def test_a_run_that_became_blank_keeps_its_earlier_output(command, left, tmp_path):
     def write(out):
         return tfrepair(*command.split(), "logs", "-o", out, "--overwrite", cwd=tmp_path)
 
@@ -79,13 +93,29 @@ def test_a_run_that_became_junk_keeps_its_earlier_output(command, tmp_path):
     (file.parent / "hparams.yaml").write_text("lr: 0.1\n")
     assert write("out").returncode == 0
     before = files_under(tmp_path / "out")
-    file.write_bytes(LFS_POINTER)
+    file.write_bytes(left)
     result = write("out")
     assert result.returncode == 3 and "its earlier copy stays" in result.stderr
     assert files_under(tmp_path / "out") == before
-    for _ in range(2):  # with no copy to lose, it is only a warning
-        result = write("other")
-        assert result.returncode == 0 and "1 run to other" in result.stdout
+    assert [write("other").returncode for _ in range(2)] == [0, 0]  # with no copy to lose
+
+
+@pytest.mark.parametrize("command", ["repair", "edit --thin 2", "export --long", "fixtures"])
+def test_a_job_that_has_not_logged_yet_can_be_written_again_and_again(command, tmp_path):
+    write_file(tmp_path / "logs")
+    arguments = *command.split(), "logs", "-o", "out", "--overwrite"
+    assert [tfrepair(*arguments, cwd=tmp_path).returncode for _ in range(2)] == [0, 0]
+
+
+def test_an_empty_run_does_not_hold_on_to_a_deleted_run_below_it(tmp_path):
+    logs, out = tmp_path / "logs", tmp_path / "out"
+    write_file(logs)
+    write_attempt(logs / "kept", range(10), 0)
+    deleted = write_attempt(logs / "deleted", range(10), 0)
+    repair(logs, out)
+    deleted.unlink()
+    assert repair(logs, out, overwrite=True).ok
+    assert not (out / "deleted").exists()
 
 
 def test_a_jobs_empty_first_file_is_harmless(tmp_path):

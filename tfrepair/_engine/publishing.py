@@ -13,16 +13,19 @@ from typing import Any, TypeVar
 
 from tfrepair._base.options import Options, PathLike
 from tfrepair._base.progress import Progress
-from tfrepair._base.report import Report, finding, junk_runs
+from tfrepair._base.report import Report, finding
 from tfrepair._base.words import quoted, some_of
 from tfrepair._engine.outcome import Outcome, report_of
 from tfrepair._engine.pipeline import Task, process
 from tfrepair._engine.tasks import WriteRun, names_of
+from tfrepair._format.rewrite import version_record
 from tfrepair._storage.output.base import Output
 from tfrepair._storage.output.outputs import open_output
 from tfrepair._storage.runs import Run
 
 Value = TypeVar("Value")
+
+_BLANK_FILE_SIZE = len(version_record(1.0))
 
 
 def write_runs(
@@ -83,8 +86,11 @@ class Publication:
         failure their earlier versions stay too. Changes `outcomes` to say what stayed.
         """
         own, earlier = list(own), self._output.earlier
-        if earlier:
-            self._fail_runs_that_junk_would_erase(outcomes, {*own, *shared})
+        if blank := self._blank_runs_with_a_copy(outcomes, own, shared):
+            own = [name for name in own if _folder_of(name) not in blank]
+            for outcome in outcomes:
+                if outcome.report.name in blank:
+                    _fail(outcome, "its files hold no events, so its earlier copy stays")
         failed = [outcome for outcome in outcomes if outcome.failed]
         if not failed:
             self._output.publish([*own, *shared])
@@ -98,18 +104,26 @@ class Publication:
                 _add_to_cause(outcome, f"the earlier {some_of(stale)} stayed, to keep its rows")
         return report_of(outcomes)
 
-    def _fail_runs_that_junk_would_erase(
-        self, outcomes: Sequence[Outcome[Any]], written: set[str]
-    ) -> None:
-        """In a fresh clone, a run that was copied before can be nothing but Git LFS pointers."""
-        junk = junk_runs(report_of(outcomes))
-        at_stake = {run for name, run in self._earlier_runs(outcomes) if name not in written}
-        for outcome in outcomes:
-            run = outcome.report
-            if (run.path, run.name) in junk and run.name in at_stake:
-                message = "none of its files is an event file, so its earlier copy stays"
-                outcome.report, outcome.value = replace(run, outputs=()), None
-                outcome.findings.append(finding("run-failed", message, path=run.path, run=run.name))
+    def _blank_runs_with_a_copy(
+        self, outcomes: Sequence[Outcome[Any]], own: Collection[str], shared: Collection[str]
+    ) -> set[str]:
+        """A crash or a fresh clone can leave of a run only empty files, zeros or LFS pointers.
+
+        A run that never had records has as little in the earlier output as now, and is harmless.
+        """
+        blank = [each.report.name for each in outcomes if not (each.report.records or each.failed)]
+        names, earlier = set(blank), self._output.earlier
+        if not (blank and earlier):
+            return set()
+        if len(blank) == len(outcomes):
+            return names if self._shrinking(earlier) else set()
+        files = {name for name in earlier if own and _folder_of(name) in names}
+        return set(map(_folder_of, self._shrinking(files.difference(shared))))
+
+    def _shrinking(self, names: Collection[str]) -> list[str]:
+        """Those of these earlier files that hold data, and would become smaller or go."""
+        sizes = self._output.sizes(names)
+        return [name for name, (old, new) in sizes.items() if old > max(new, _BLANK_FILE_SIZE)]
 
     def _may_be_part_of_a_job(self, failed: Sequence[Outcome[Any]]) -> bool:
         """A folder that cannot be read is not joined, so any run may hold its earlier copy."""
@@ -122,18 +136,23 @@ class Publication:
         """What the earlier output holds of these runs, and of the child runs split off them."""
         lost = {outcome.report.name for outcome in failed}
         sidecars = {file.name for run in self._runs if run.name in lost for file in run.sidecars}
-        for name, run in self._earlier_runs(outcomes):
+        folders = {".", *(run.name for run in self._runs), *(o.report.name for o in outcomes)}
+        for name in self._output.earlier:
+            run = _folder_of(name)
+            while run not in folders:
+                run = _folder_of(run)
             if run in lost or name in sidecars:
                 yield name
 
-    def _earlier_runs(self, outcomes: Sequence[Outcome[Any]]) -> Iterator[tuple[str, str]]:
-        """Each file of the earlier output, and the nearest of these runs above it."""
-        folders = {".", *(run.name for run in self._runs), *(o.report.name for o in outcomes)}
-        for name in self._output.earlier:
-            folder = name
-            while (folder := posixpath.dirname(folder) or ".") not in folders:
-                pass
-            yield name, folder
+
+def _folder_of(name: str) -> str:
+    return posixpath.dirname(name) or "."
+
+
+def _fail(outcome: Outcome[Any], cause: str) -> None:
+    run = outcome.report = replace(outcome.report, outputs=())
+    outcome.findings.append(finding("run-failed", cause, path=run.path, run=run.name))
+    outcome.value = None
 
 
 def _withhold(outcomes: Sequence[Outcome[Any]], first_failed: Outcome[Any]) -> None:
@@ -145,9 +164,7 @@ def _withhold(outcomes: Sequence[Outcome[Any]], first_failed: Outcome[Any]) -> N
     )
     for outcome in outcomes:
         if not outcome.failed:
-            run = outcome.report = replace(outcome.report, outputs=())
-            outcome.findings.append(finding("run-failed", message, path=run.path, run=run.name))
-            outcome.value = None
+            _fail(outcome, message)
 
 
 def _add_to_cause(failed: Outcome[Any], remark: str) -> None:

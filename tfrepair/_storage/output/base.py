@@ -43,5 +43,8 @@ class Output(Protocol):
     def earlier(self) -> set[str]:
         """The files that an earlier command wrote here, as the manifest lists them."""
 
+    def sizes(self, names: Iterable[str]) -> dict[str, tuple[int, int]]:
+        """The size of each of these files in OUT, and as it is staged; 0 where there is none."""
+
     def publish(self, names: Iterable[str], kept: Iterable[str] = ()) -> None:
         """Make these files of finished units appear, in place of all earlier ones but `kept`."""

@@ -15,7 +15,7 @@ from tfrepair._base.locales import as_on_disk
 from tfrepair._storage.base import OWN_PREFIX
 from tfrepair._storage.output import guard, manifest
 from tfrepair._storage.output.locks import lock_folder, no_interrupts
-from tfrepair._storage.output.staging import StagingSink
+from tfrepair._storage.output.staging import StagingSink, size_or_zero
 from tfrepair._storage.output.whole import make_folders, missing_folders, sync_folder
 from tfrepair._storage.runs import Run
 
@@ -55,6 +55,12 @@ class LocalOutput:
     def __init__(self, out: str, staging: str, listed: set[str], exists: bool) -> None:
         self.sink = StagingSink(staging, out)
         self._out, self._staging, self.earlier, self._exists = out, staging, listed, exists
+
+    def sizes(self, names: Iterable[str]) -> dict[str, tuple[int, int]]:
+        return {
+            name: (size_or_zero(os.path.join(self._out, as_on_disk(name))), self.sink.size(name))
+            for name in names
+        }
 
     def publish(self, names: Iterable[str], kept: Iterable[str] = ()) -> None:
         files = set(map(as_on_disk, names))

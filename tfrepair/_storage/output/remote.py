@@ -89,7 +89,7 @@ def open_remote_output(
     _refuse_overlap(url, {run.path for run in runs}, gets_event_files)
     sizes = out.sizes()
     leftovers = [name for name in sizes if name.startswith(f"{_STAGING}/")]
-    present = {name for name in sizes if not name.startswith(OWN_PREFIX)}
+    present = {name: size for name, size in sizes.items() if not name.startswith(OWN_PREFIX)}
     if present and not overwrite:
         why = "it is not empty" + (", and a command was stopped there" if leftovers else "")
         raise TfrepairError(f"{url.shown}: {why}; choose another folder, or add --overwrite")
@@ -108,6 +108,7 @@ def open_remote_output(
 class _Staging(NamedTuple):
     sink: Sink
     holds: Callable[[set[str]], bool]  # whether these files are all there
+    sizes: Callable[[Iterable[str]], dict[str, int]]  # 0 for a file that is not there
     move_into_place: Callable[[str], None]
 
 
@@ -116,10 +117,16 @@ def _staged_there(out: RemoteFolder) -> Iterator[_Staging]:
     place = f"{_STAGING}/{os.urandom(8).hex()}"
     folder = RemoteFolder(out.store, out.at(place))
     folder.write("claim", b"")  # fails now, if we may not write here
+
+    def sizes(names: Iterable[str]) -> dict[str, int]:
+        staged = folder.sizes()
+        return {name: staged.get(_staged_name(name), 0) for name in names}
+
     try:
         yield _Staging(
             RemoteSink(folder, out.location),
             lambda names: folder.sizes().keys() >= {"claim", *map(_staged_name, names)},
+            sizes,
             lambda name: out.store.move(folder.at(_staged_name(name)), out.at(name)),
         )
     finally:
@@ -135,6 +142,7 @@ def _staged_here(out: RemoteFolder) -> Iterator[_Staging]:
         yield _Staging(
             sink,
             lambda names: all(os.path.exists(sink.disguised_path(name)) for name in names),
+            lambda names: {name: sink.size(name) for name in names},
             lambda name: out.store.upload(sink.disguised_path(name), out.at(name)),
         )
 
@@ -166,14 +174,18 @@ def _staged_name(name: str) -> str:
 
 class RemoteOutput:
     def __init__(
-        self, out: RemoteFolder, staging: _Staging, listed: set[str], present: set[str]
+        self, out: RemoteFolder, staging: _Staging, listed: set[str], present: dict[str, int]
     ) -> None:
         self._out, self.earlier, self._present = out, listed, present
         self._staging, self.sink = staging, staging.sink
 
+    def sizes(self, names: Iterable[str]) -> dict[str, tuple[int, int]]:
+        staged = self._staging.sizes(names)
+        return {name: (self._present.get(name, 0), size) for name, size in staged.items()}
+
     def publish(self, names: Iterable[str], kept: Iterable[str] = ()) -> None:
         out, staging, listed, files = self._out, self._staging, self.earlier, set(names)
-        guard.refuse_foreign(out.location, sorted(files & self._present), listed)
+        guard.refuse_foreign(out.location, sorted(files & self._present.keys()), listed)
         if not staging.holds(files):
             raise TfrepairError(
                 f"{out.location}: uploads are missing, so nothing was changed; "

@@ -22,6 +22,10 @@ _SYNCS_AT_ONCE = 16
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 
 
+def size_or_zero(path: str) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else 0
+
+
 class StagingSink(NamedTuple):
     folder: str
     out: str  # for messages
@@ -44,6 +48,9 @@ class StagingSink(NamedTuple):
         """TensorBoard loads any name with `tfevents` in it, even in a hidden folder."""
         folder, _, base = f"{self.folder}/{as_on_disk(name)}".rpartition("/")
         return f"{folder}/{base.replace('tfevents', 'tf~vents')}"
+
+    def size(self, name: str) -> int:
+        return size_or_zero(self.disguised_path(name))
 
     def reveal(self, names: Iterable[str]) -> None:
         """Give staged files their true names, just before they are moved."""
