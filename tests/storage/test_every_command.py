@@ -4,7 +4,7 @@ import pytest
 from support import files_under, ids
 from support.backend import ask, serve_command
 from support.cli import tfrepair
-from support.logs import write_attempt, write_file
+from support.logs import image, version, write_attempt, write_file
 from support.stores import serving
 from werkzeug.wrappers import Request, Response
 
@@ -56,48 +56,47 @@ def test_a_run_that_fails_keeps_its_earlier_output(command, tmp_path):
     assert files_under(tmp_path / "out") == before
 
 
-@pytest.mark.parametrize("command", WRITING)
-def test_a_path_with_only_junk_is_refused_and_erases_nothing(command, tmp_path):
-    files = [write_attempt(tmp_path / f"logs/{at}", range(at, at + 10), at) for at in (0, 10)]
-    arguments = *command.split(), "logs", "-o", "out", "--overwrite"
-    assert tfrepair(*arguments, cwd=tmp_path).returncode == 0
-    before = files_under(tmp_path / "out")
-    for file in files:
-        file.write_bytes(LFS_POINTER)
-    result = tfrepair(*arguments, cwd=tmp_path)
-    assert result.returncode == 2 and "Git LFS pointer" in result.stderr
-    assert files_under(tmp_path / "out") == before
-
-
-@pytest.mark.parametrize("left", [b"", bytes(4096)], ids=["empty", "zeros"])
-@pytest.mark.parametrize("command", [*WRITING, "export --to keras-csv"])
-def test_a_path_whose_files_became_blank_erases_nothing(command, left, tmp_path):
-    files = [write_attempt(tmp_path / f"logs/{at}", range(at, at + 10), at) for at in (0, 10)]
+def overwritten_after(command, files, left, tmp_path):
+    """Runs the command again once only `left` is in these files. OUT must stay as it was."""
     arguments = *command.split(), "logs", "-o", "out", "--overwrite"
     assert tfrepair(*arguments, cwd=tmp_path).returncode == 0
     before = files_under(tmp_path / "out")
     for file in files:
         file.write_bytes(left)
-    assert tfrepair(*arguments, cwd=tmp_path).returncode in (2, 3)
+    result = tfrepair(*arguments, cwd=tmp_path)
     assert files_under(tmp_path / "out") == before
+    return result
+
+
+@pytest.fixture
+def two_launches(tmp_path):
+    return [write_attempt(tmp_path / f"logs/{at}", range(at, at + 10), at) for at in (0, 10)]
+
+
+@pytest.mark.parametrize("command", WRITING)
+def test_a_path_with_only_junk_is_refused_and_erases_nothing(command, two_launches, tmp_path):
+    result = overwritten_after(command, two_launches, LFS_POINTER, tmp_path)
+    assert result.returncode == 2 and "Git LFS pointer" in result.stderr
+
+
+@pytest.mark.parametrize("left", [b"", bytes(4096)], ids=["empty", "zeros"])
+@pytest.mark.parametrize("command", [*WRITING, "export --to keras-csv"])
+def test_a_path_whose_files_became_blank_erases_nothing(command, left, two_launches, tmp_path):
+    assert overwritten_after(command, two_launches, left, tmp_path).returncode in (2, 3)
 
 
 @pytest.mark.parametrize("left", [LFS_POINTER, b"", bytes(4096)], ids=["junk", "empty", "zeros"])
 @pytest.mark.parametrize("command", ["repair", "edit --thin 2", "export"])
 def test_a_run_that_became_blank_keeps_its_earlier_output(command, left, tmp_path):
-    def write(out):
-        return tfrepair(*command.split(), "logs", "-o", out, "--overwrite", cwd=tmp_path)
-
     write_attempt(tmp_path / "logs/good", range(10), 0)
     file = write_attempt(tmp_path / "logs/pointer", range(10), 0, pid=7)
     (file.parent / "hparams.yaml").write_text("lr: 0.1\n")
-    assert write("out").returncode == 0
-    before = files_under(tmp_path / "out")
-    file.write_bytes(left)
-    result = write("out")
+    result = overwritten_after(command, [file], left, tmp_path)
     assert result.returncode == 3 and "its earlier copy stays" in result.stderr
-    assert files_under(tmp_path / "out") == before
-    assert [write("other").returncode for _ in range(2)] == [0, 0]  # with no copy to lose
+    written = "1 run" if left == LFS_POINTER else "2 runs"
+    for _ in range(2):  # with no copy to lose, it does not fail
+        result = tfrepair(*command.split(), "logs", "-o", "other", "--overwrite", cwd=tmp_path)
+        assert result.returncode == 0 and f"{written} to other" in result.stdout
 
 
 @pytest.mark.parametrize("command", ["repair", "edit --thin 2", "export --long", "fixtures"])
@@ -105,6 +104,17 @@ def test_a_job_that_has_not_logged_yet_can_be_written_again_and_again(command, t
     write_file(tmp_path / "logs")
     arguments = *command.split(), "logs", "-o", "out", "--overwrite"
     assert [tfrepair(*arguments, cwd=tmp_path).returncode for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("command", "run"),
+    [("export --long", "pictures"), ("fixtures", "."), ("fixtures --layout legacy", ".")],
+)
+def test_a_junk_run_keeps_its_copy_where_the_others_have_only_shared_files(command, run, tmp_path):
+    write_attempt(tmp_path / "logs/good", range(10), 0)
+    file = write_file(tmp_path / "logs" / run, version(), image("sample", 0, b"picture" * 20))
+    result = overwritten_after(command, [file], LFS_POINTER, tmp_path)
+    assert result.returncode == 3 and "its earlier copy stays" in result.stderr
 
 
 def test_an_empty_run_does_not_hold_on_to_a_deleted_run_below_it(tmp_path):

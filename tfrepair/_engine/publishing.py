@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from tfrepair._base.options import Options, PathLike
 from tfrepair._base.progress import Progress
-from tfrepair._base.report import Report, finding
+from tfrepair._base.report import Report, finding, junk_runs
 from tfrepair._base.words import quoted, some_of
 from tfrepair._engine.outcome import Outcome, report_of
 from tfrepair._engine.pipeline import Task, process
@@ -86,7 +86,7 @@ class Publication:
         failure their earlier versions stay too. Changes `outcomes` to say what stayed.
         """
         own, earlier = list(own), self._output.earlier
-        if blank := self._blank_runs_with_a_copy(outcomes, own, shared):
+        if blank := self._blank_runs_with_a_copy(outcomes, shared):
             own = [name for name in own if _folder_of(name) not in blank]
             for outcome in outcomes:
                 if outcome.report.name in blank:
@@ -105,7 +105,7 @@ class Publication:
         return report_of(outcomes)
 
     def _blank_runs_with_a_copy(
-        self, outcomes: Sequence[Outcome[Any]], own: Collection[str], shared: Collection[str]
+        self, outcomes: Sequence[Outcome[Any]], shared: Collection[str]
     ) -> set[str]:
         """A crash or a fresh clone can leave of a run only empty files, zeros or LFS pointers.
 
@@ -117,8 +117,14 @@ class Publication:
             return set()
         if len(blank) == len(outcomes):
             return names if self._shrinking(earlier) else set()
-        files = {name for name in earlier if own and _folder_of(name) in names}
-        return set(map(_folder_of, self._shrinking(files.difference(shared))))
+        # An empty file is common at the top of a tree, and must not claim deleted runs below it.
+        junk = {name for _, name in junk_runs(report_of(outcomes))}
+        run_of = {
+            name: run
+            for name, run in self._earlier_runs(outcomes)
+            if run in names and (run in junk or run == _folder_of(name))
+        }
+        return {run_of[name] for name in self._shrinking(run_of.keys() - shared)}
 
     def _shrinking(self, names: Collection[str]) -> list[str]:
         """Those of these earlier files that hold data, and would become smaller or go."""
@@ -136,13 +142,18 @@ class Publication:
         """What the earlier output holds of these runs, and of the child runs split off them."""
         lost = {outcome.report.name for outcome in failed}
         sidecars = {file.name for run in self._runs if run.name in lost for file in run.sidecars}
-        folders = {".", *(run.name for run in self._runs), *(o.report.name for o in outcomes)}
-        for name in self._output.earlier:
-            run = _folder_of(name)
-            while run not in folders:
-                run = _folder_of(run)
+        for name, run in self._earlier_runs(outcomes):
             if run in lost or name in sidecars:
                 yield name
+
+    def _earlier_runs(self, outcomes: Sequence[Outcome[Any]]) -> Iterator[tuple[str, str]]:
+        """Each file of the earlier output, and the nearest of these runs above it."""
+        folders = {".", *(run.name for run in self._runs), *(o.report.name for o in outcomes)}
+        for name in self._output.earlier:
+            folder = _folder_of(name)
+            while folder not in folders:
+                folder = _folder_of(folder)
+            yield name, folder
 
 
 def _folder_of(name: str) -> str:
