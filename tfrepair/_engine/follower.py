@@ -1,6 +1,5 @@
 """Follows a log directory that is still being written."""
 
-import posixpath
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from tfrepair._engine.live_files import FAILURES, Scans, Transfers
 from tfrepair._engine.live_jobs import LiveJobs
 from tfrepair._engine.settings import Settings, read_settings, with_settings
 from tfrepair._history import RunPlan, families_of, plan_run, purge_family
-from tfrepair._storage.base import StoredFile
+from tfrepair._storage.base import StoredFile, parent_of
 from tfrepair._storage.client import MissingError
 from tfrepair._storage.listing import Listing, Stamp
 from tfrepair._storage.runs import Run, find_runs
@@ -176,7 +175,7 @@ class Follower:
 
 def is_below(name: str, folders: Collection[str]) -> bool:
     while name != ".":
-        name = posixpath.dirname(name) or "."
+        name = parent_of(name)
         if name in folders:
             return True
     return False

@@ -5,7 +5,6 @@ with open_publication(out, runs, options, overwrite=False, gets_event_files=True
     return publication.publish(outcomes, names_in(outcomes))
 """
 
-import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +18,7 @@ from tfrepair._engine.outcome import Outcome, report_of
 from tfrepair._engine.pipeline import Task, process
 from tfrepair._engine.tasks import WriteRun, names_of
 from tfrepair._format.rewrite import version_record
+from tfrepair._storage.base import parent_of
 from tfrepair._storage.output.base import Output
 from tfrepair._storage.output.outputs import open_output
 from tfrepair._storage.runs import Run
@@ -87,7 +87,7 @@ class Publication:
         """
         own, earlier = list(own), self._output.earlier
         if blank := self._blank_runs_with_a_copy(outcomes, shared):
-            own = [name for name in own if _folder_of(name) not in blank]
+            own = [name for name in own if parent_of(name) not in blank]
             for outcome in outcomes:
                 if outcome.report.name in blank:
                     _fail(outcome, "its files hold no events, so its earlier copy stays")
@@ -122,7 +122,7 @@ class Publication:
         run_of = {
             name: run
             for name, run in self._earlier_runs(outcomes)
-            if run in names and (run in junk or run == _folder_of(name))
+            if run in names and (run in junk or run == parent_of(name))
         }
         return {run_of[name] for name in self._shrinking(run_of.keys() - shared)}
 
@@ -150,14 +150,10 @@ class Publication:
         """Each file of the earlier output, and the nearest of these runs above it."""
         folders = {".", *(run.name for run in self._runs), *(o.report.name for o in outcomes)}
         for name in self._output.earlier:
-            folder = _folder_of(name)
+            folder = parent_of(name)
             while folder not in folders:
-                folder = _folder_of(folder)
+                folder = parent_of(folder)
             yield name, folder
-
-
-def _folder_of(name: str) -> str:
-    return posixpath.dirname(name) or "."
 
 
 def _fail(outcome: Outcome[Any], cause: str) -> None:

@@ -1,5 +1,6 @@
 """What a place that holds logs must offer. Stores and files are picklable."""
 
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
@@ -109,3 +110,8 @@ class StoredFile(NamedTuple):
 def relative(folder: str, name: str) -> str:
     """The name of something in a folder, where the top folder is called "."."""
     return name if folder == "." else f"{folder}/{name}"
+
+
+def parent_of(name: str) -> str:
+    """The folder that a relative name lies in, where the top folder is called "."."""
+    return posixpath.dirname(name) or "."

@@ -10,7 +10,7 @@ from tfrepair._base.options import Treatment
 from tfrepair._base.report import Finding, Severity, finding
 from tfrepair._base.words import counted
 from tfrepair._format.file_names import is_event_file
-from tfrepair._storage.base import Entry, Folder, Store, StoredFile, relative
+from tfrepair._storage.base import Entry, Folder, Store, StoredFile, parent_of, relative
 from tfrepair._storage.sidecars import LeftBehind, find_sidecars, may_be_sidecar
 from tfrepair._storage.stores import store_for
 from tfrepair._storage.urls import shown
@@ -138,7 +138,7 @@ def _why_no_files(path: str, runs: Iterable[Run], skipped: Sequence[Folder]) -> 
 def _nearest(runs: dict[str, Run], name: str) -> Run:
     """The run that a file belongs with: the closest one above it, else the first."""
     while name != ".":
-        name = posixpath.dirname(name) or "."
+        name = parent_of(name)
         if name in runs:
             return runs[name]
     return next(iter(runs.values()))

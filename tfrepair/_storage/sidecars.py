@@ -11,7 +11,7 @@ from tfrepair._base.errors import TfrepairError
 from tfrepair._base.words import byte_size, quoted, some_of
 from tfrepair._format.file_names import is_event_file
 from tfrepair._storage import urls
-from tfrepair._storage.base import StoredFile, relative
+from tfrepair._storage.base import StoredFile, parent_of, relative
 from tfrepair._storage.local import LocalStore
 
 if TYPE_CHECKING:
@@ -51,10 +51,10 @@ def find_sidecars(
     candidates: Sequence[StoredFile], runs: Collection[str], root: str
 ) -> Iterator[StoredFile | LeftBehind]:
     """`candidates` are the files under the location `root` that `may_be_sidecar` let through."""
-    states = {_folder_of(f): f for f in candidates if f.base_name == _CHECKPOINT_STATE}
+    states = {parent_of(f.name): f for f in candidates if f.base_name == _CHECKPOINT_STATE}
     unused = dict(states)
     for file in candidates:
-        folder = _folder_of(file)
+        folder = parent_of(file.name)
         plugin = _PLUGIN_FOLDER.match(folder)
         run = (plugin[1] or ".") if plugin else folder
         # Other `plugins` folders are source code that was saved beside the logs.
@@ -62,7 +62,7 @@ def find_sidecars(
         if file.base_name == _PROJECTOR_CONFIG and (in_plugin or not plugin):
             for found in _Projector(file, root).data(states, run):
                 if isinstance(found, StoredFile) and found.base_name == _CHECKPOINT_STATE:
-                    unused.pop(_folder_of(found), None)
+                    unused.pop(parent_of(found.name), None)
                 yield found
         elif (
             in_plugin
@@ -73,10 +73,6 @@ def find_sidecars(
     for folder, state in unused.items():
         if folder in runs or folder == ".":
             yield from _Projector(state, root).unasked_checkpoint()
-
-
-def _folder_of(file: StoredFile) -> str:
-    return posixpath.dirname(file.name) or "."
 
 
 class _Projector:
@@ -103,7 +99,7 @@ class _Projector:
         yield from checkpoint
         if self._file.base_name == _PROJECTOR_CONFIG and not checkpoint:
             # TensorBoard then takes the latest one of the run, or else of the folder above it.
-            if state := states.get(run) or states.get(posixpath.dirname(run) or "."):
+            if state := states.get(run) or states.get(parent_of(run)):
                 yield from _Projector(state, self._root).data({}, run)
             elif run == "." and not named.checkpoint:
                 self._files_at(f"../{_CHECKPOINT_STATE}")
@@ -154,7 +150,7 @@ class _Projector:
         name = (
             self._name_of_absolute(path)
             if is_absolute
-            else posixpath.normpath(posixpath.join(_folder_of(self._file), spelled))
+            else posixpath.normpath(posixpath.join(parent_of(self._file.name), spelled))
         )
         if name is None or name.partition("/")[0] == "..":
             if self._may_exist(path, is_prefix):
@@ -186,7 +182,7 @@ class _Projector:
             yield StoredFile.of(self._store, location, name, entry, self._file.path)
 
     def _checkpoint_files(self, prefix: str) -> Iterator[StoredFile]:
-        folder, start = posixpath.dirname(prefix) or ".", posixpath.basename(prefix)
+        folder, start = parent_of(prefix), posixpath.basename(prefix)
 
         def is_part(_: str, name: str) -> bool:
             return name.startswith(start) and bool(_CHECKPOINT_ENDING.fullmatch(name, len(start)))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from tfrepair._commands.read.frames import Hparams
+from tfrepair._storage.base import parent_of
 from tfrepair._storage.runs import SPLIT_OFF
 
 _TIMESTAMP = re.compile(r"\d{10}\.\d+")  # as PyTorch's `add_hparams` names its child run
@@ -25,7 +26,7 @@ def with_relatives(own: Mapping[str, Hparams]) -> dict[str, Hparams]:
 
     def nearest(run: str) -> Hparams:
         while not found.get(run) and run != "." and not SPLIT_OFF.fullmatch(run):
-            run = posixpath.dirname(run) or "."
+            run = parent_of(run)
         return dict(found.get(run, {}))
 
     return {run: nearest(run) for run in own}

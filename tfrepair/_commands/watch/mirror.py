@@ -15,7 +15,7 @@ from tfrepair._engine.follower import Changes, Follower, is_below
 from tfrepair._engine.live_files import FAILURES
 from tfrepair._format.file_names import is_event_file
 from tfrepair._history import RunPlan
-from tfrepair._storage.base import StoredFile
+from tfrepair._storage.base import StoredFile, parent_of
 from tfrepair._storage.output import manifest
 from tfrepair._storage.output.target import Target
 
@@ -53,7 +53,7 @@ class Mirror:
         self._inherited: dict[str, list[str]] = {}  # event files that were there, by folder
         for name in listed:
             if is_event_file(posixpath.basename(name)) and target.size(name) is not None:
-                self._inherited.setdefault(posixpath.dirname(name) or ".", []).append(name)
+                self._inherited.setdefault(parent_of(name), []).append(name)
         self._copies: dict[str, RunCopy] = {}  # by the run in OUT
         self._folders: dict[str, set[str]] = {}  # by the run in PATH, as are the sidecars
         self._sidecars: dict[str, dict[str, object]] = {}  # each with its stamp
@@ -161,7 +161,7 @@ class Mirror:
             self._target.remove(stale)
             self._save(self._listed - stale)
         self._may_have_stale = stale != unwanted
-        removed = Counter(posixpath.dirname(name) or "." for name in sorted(stale))
+        removed = Counter(parent_of(name) for name in sorted(stale))
         for folder, count in removed.items():
             if folder not in folders:
                 self._inherited.pop(folder, None)

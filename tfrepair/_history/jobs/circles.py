@@ -13,6 +13,7 @@ from tfrepair._base.threads import map_in_order
 from tfrepair._history.jobs.fit import shares_curves
 from tfrepair._history.jobs.folder_names import is_serial
 from tfrepair._history.jobs.launches import Launch
+from tfrepair._storage.base import parent_of
 from tfrepair._storage.urls import is_remote
 
 MAX_MEMBERS = 32  # the latest launches of a circle
@@ -114,4 +115,4 @@ def _namesakes(launch: Launch) -> Iterable[Hashable]:
 
 def _folders(launch: Launch) -> Iterable[Hashable]:
     """Its own too, since NeMo moves earlier launches into child folders."""
-    return dict.fromkeys([posixpath.dirname(launch.location) or ".", launch.location])
+    return dict.fromkeys([parent_of(launch.location), launch.location])
